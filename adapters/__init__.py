@@ -1,0 +1,1 @@
+"""Translates to and from each chat platform. Adapters never decide."""

@@ -1,0 +1,1 @@
+"""Telegram, on the Bot API."""

@@ -1,0 +1,1 @@
+"""Starts and wires the program: settings, command line and HTTP server."""

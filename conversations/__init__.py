@@ -1,0 +1,1 @@
+"""Talks with people, the same on every platform."""

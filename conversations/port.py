@@ -1,0 +1,171 @@
+"""The channel port: all that adapters and the rest of the program know of each other.
+
+An address is `CHANNEL:PLACE[/THREAD]`, such as `telegram:-100123/7`. An account is `CHANNEL:USER`.
+To say that a send failed, a channel raises the outbox's `TryLater`, `Undeliverable` or `Hold`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from conversations.cards import Card
+from engine.kernel.phrases import Phrase
+
+MAX_UPLOAD_BYTES = 20 * 2**20
+
+
+@dataclass(frozen=True)
+class Sender:
+    """A person. Adapters drop what comes from bots, from ourselves, or on behalf of a chat."""
+
+    account: str
+    name: str
+    address: str
+    """Where to reach them in private."""
+    username: str | None = None
+    language: str | None = None
+    """The platform's language tag for them."""
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file that is still on the platform. It is downloaded when its turn begins."""
+
+    ref: str
+    name: str
+    media_type: str
+    size: int | None = None
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """The message that another one replies to."""
+
+    message_id: str
+    text: str
+    author: str
+
+
+@dataclass(frozen=True)
+class Message:
+    key: str
+    """The same for every copy of this message, and for no other message on any channel."""
+    address: str
+    private: bool
+    sender: Sender
+    message_id: str
+    sent_at: float
+    text: str
+    """Without our own mention. A command starts with `/` and carries no `@botname`."""
+    addressed: bool = True
+    """In a group: it mentions us, replies to us, or is a command for us."""
+    threaded: bool = False
+    forwarded: bool = False
+    """The words are somebody else's."""
+    quoted: Quoted | None = None
+    attachments: tuple[Attachment, ...] = ()
+    album: bool = False
+    """More files that belong with this one may be on their way."""
+
+
+@dataclass(frozen=True)
+class Press:
+    key: str
+    address: str
+    private: bool
+    sender: Sender
+    message_id: str
+    token: str
+    sent_at: float | None = None
+    """When it was pressed, if the platform says."""
+
+
+@dataclass(frozen=True)
+class Moved:
+    """A place got a new address, such as a group that became a supergroup."""
+
+    key: str
+    old: str
+    new: str
+
+
+Inbound = Message | Press | Moved
+
+
+@dataclass(frozen=True)
+class MenuEntry:
+    """A command as menus and completion show it. Its name and words are given without the slash."""
+
+    name: Phrase
+    summary: Phrase
+    words: tuple[Phrase, ...] = ()
+    """What may follow the name, such as `create`."""
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """One part of a card on its way to an address."""
+
+    address: str
+    card: Card
+    key: str
+    """The same on every attempt to send this part."""
+    reply_to: str | None = None
+
+
+class Door(Protocol):
+    """Where a channel hands in what it receives."""
+
+    @property
+    def menu(self) -> Sequence[MenuEntry]: ...
+
+    async def receive(self, events: Sequence[Inbound]) -> list[str | None]:
+        """Commit these events. Only when this returns may the platform be told that they arrived.
+
+        For each press there may be a short text to show to the presser alone.
+        """
+
+    async def settled(self, address: str) -> None:
+        """Return when nothing is running for that address and nothing is waiting to be sent there."""
+
+
+class Channel(Protocol):
+    """Somewhere people talk to us. Adapters translate; they never decide."""
+
+    name: str
+    preview_after_s: float
+    """How long a turn runs before its progress is shown."""
+    preview_every_s: float
+    """How often progress is offered. A channel drops the previews that its platform could not take."""
+    fault: Phrase | None
+    """What keeps it from working just now, with the fix. None when it is healthy."""
+
+    async def listen(self, door: Door) -> None:
+        """Hand in events until cancelled, riding out outages. Returning ends the service."""
+
+    async def close(self) -> None: ...
+
+    async def check(self) -> str:
+        """Try the credentials and return who we are there, or raise a `Refusal` that gives the fix."""
+
+    def split(self, card: Card) -> Sequence[Card]:
+        """Cut a card into parts that each fit one message: files first, buttons on the last."""
+
+    async def send(self, outgoing: Outgoing) -> str:
+        """Post one part and return its message id."""
+
+    async def replace(self, address: str, message_id: str, card: Card) -> None:
+        """Show this part, which has no files, instead. `Undeliverable` means that the message is gone."""
+
+    async def preview(self, address: str, run_id: int, card: Card | None, shown: str | None) -> str | None:
+        """Show a turn's progress, or with no card only that it is working.
+
+        Returns the id of the lasting message that shows it, if there is one. That id comes back as `shown`,
+        and the answer replaces that message.
+        """
+
+    async def download(self, attachment: Attachment) -> bytes:
+        """At most `MAX_UPLOAD_BYTES`. Raises `TryLater`, or a `Refusal` that can be shown to the sender."""
+
+    def invitation(self, code: str) -> str | None:
+        """A link that opens a private chat with us and sends this code, where the platform has them."""

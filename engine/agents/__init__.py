@@ -1,0 +1,1 @@
+"""The agent loop, its model and its budget."""

@@ -1,0 +1,1 @@
+"""Verbs, runs, decisions, events and the outbox. The kernel knows no feature."""

@@ -1,0 +1,42 @@
+"""The one way to say no."""
+
+from enum import StrEnum
+from typing import Any, Self
+
+from engine.kernel.phrases import Phrase
+
+
+class Code(StrEnum):
+    """Why, for programs. The HTTP API maps each to a status."""
+
+    INVALID = "invalid"
+    UNAUTHENTICATED = "unauthenticated"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "not_found"
+    CONFLICT = "conflict"
+    TOO_LARGE = "too_large"
+    RATE_LIMITED = "rate_limited"
+    BUDGET_SPENT = "budget_spent"
+    UNAVAILABLE = "unavailable"
+    UNKNOWN_RESULT = "unknown_result"
+    FAILED = "failed"
+
+
+class Refusal(Exception):
+    """Something was not done. The text says what happened and what to do next, in both languages.
+
+    An outside action that may have happened says so with `Code.UNKNOWN_RESULT`. Any other code is a
+    promise that it did not.
+    """
+
+    def __init__(self, code: Code, en: str, es: str, /, **values: Any) -> None:
+        super().__init__(code)
+        self.code = code
+        self.phrase = Phrase(en, es, **values)
+
+    @classmethod
+    def of(cls, code: Code, phrase: Phrase) -> Self:
+        return cls(code, phrase.en, phrase.es, **phrase.values)
+
+    def __str__(self) -> str:
+        return str(self.phrase)

@@ -1,0 +1,1 @@
+"""The lasting workspace and its files."""

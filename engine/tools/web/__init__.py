@@ -1,0 +1,1 @@
+"""Requests to the web, and the rules on where they may go."""

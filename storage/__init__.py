@@ -1,0 +1,1 @@
+"""Keeps it: tables, migrations, transactions and files."""
