@@ -1,15 +1,21 @@
-"""The Telegram stand-in refuses what Telegram refuses, seen through the client that the service uses."""
+"""The stand-ins refuse what the real services refuse, seen through the clients that we use."""
 
 import asyncio
 
+import anthropic
 import pytest
 from aiogram.types import Update
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, MessageEntity, ReplyParameters
 from telegram.error import BadRequest, ChatMigrated, Conflict, Forbidden, InvalidToken, NetworkError, TimedOut
 
+from tests.standins.anthropic import Anthropic, blocks, breaks, calls, cuts, fails, held, says, together
 from tests.standins.server import until
 from tests.standins.site import Site
 from tests.standins.telegram import Telegram
+
+CACHED = {"cache_control": {"type": "ephemeral"}}
+CALL = {"type": "tool_use", "id": "toolu_1", "name": "execute", "input": {}}
+RESULT = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "done"}
 
 
 @pytest.fixture
@@ -181,3 +187,162 @@ async def test_a_failed_wait_shows_what_was_there(bot, ana):
 
     with pytest.raises(AssertionError, match="sin botones"):
         await ana.next_card(timeout=0)
+
+
+@pytest.fixture
+async def model():
+    async with Anthropic() as model:
+        yield model
+
+
+@pytest.fixture
+async def client(model):
+    async with anthropic.AsyncAnthropic(base_url=model.url, api_key=model.key, max_retries=0) as client:
+        yield client
+
+
+def text(words, **more):
+    return {"type": "text", "text": words, **more}
+
+
+def user(*content):
+    return {"role": "user", "content": list(content)}
+
+
+def assistant(*content):
+    return {"role": "assistant", "content": list(content)}
+
+
+def image(data, media_type="image/png"):
+    return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
+
+
+def tool(name="execute", **properties):
+    return {"name": name, "input_schema": {"type": "object", "properties": properties}}
+
+
+HELLO = user(text("hola"))
+USUAL = {"model": "claude-sonnet-5-6", "max_tokens": 1000, "messages": [HELLO]}
+
+
+async def ask(client, **params):
+    async with client.messages.stream(**USUAL | params) as stream:
+        return await stream.get_final_message()
+
+
+@pytest.mark.parametrize(
+    ("fields", "complaint"),
+    [
+        ({"temperature": 0}, "temperature: Extra inputs"),
+        ({"context_management": {}}, "context_management: Extra inputs"),
+        ({"tool_choice": {"type": "any"}}, "tool_choice"),
+        ({"tools": [tool("jobs.pause")]}, "should match pattern"),
+        ({"tools": [tool(job={"type": "string", "nullable": True})]}, "nullable"),
+        ({"system": [text("a", **CACHED)] * 4, **CACHED}, "Found 5"),
+        ({"messages": [assistant(text("hola")), HELLO]}, "first message"),
+        ({"messages": [HELLO, assistant(text("Pues"))]}, "prefill"),
+        ({"messages": [user()]}, "non-empty content"),
+        ({"messages": [user(text(" "))]}, "non-whitespace"),
+        ({"messages": [user({"type": "video"})]}, "expected tags"),
+        ({"messages": [user(text("hola", parsed_output=None))]}, "parsed_output: Extra inputs"),
+        ({"messages": [HELLO, assistant(CALL), user(text("and"), RESULT)]}, "without `tool_result`"),
+        ({"messages": [user(RESULT)]}, "unexpected `tool_use_id`"),
+        ({"messages": [HELLO, *[assistant(CALL), user(RESULT)] * 2]}, "must be unique"),
+        ({"messages": [user(image("not base64"))]}, "invalid base64"),
+        ({"messages": [user(image("AAAA", "image/heic"))]}, "media_type"),
+        ({"messages": [user(image("AAAA" * 1_400_000))]}, "exceeds 5 MB"),
+        ({}, "no reply left"),
+    ],
+)
+async def test_a_malformed_request_is_refused_and_noted(model, client, fields, complaint):
+    with pytest.raises(anthropic.BadRequestError, match=complaint):
+        await ask(client, extra_body=fields)
+
+    assert len(model.violations) == 1
+
+
+async def test_what_a_correct_client_can_meet_is_refused_without_being_a_violation(model, client):
+    model.context_tokens = 10
+
+    with pytest.raises(anthropic.BadRequestError, match="prompt is too long"):
+        await ask(client)
+    with pytest.raises(anthropic.AuthenticationError):
+        await ask(client.with_options(api_key="wrong"))
+    with pytest.raises(anthropic.NotFoundError):
+        await client.models.retrieve("claude-nobody")
+
+    assert (await client.models.retrieve("claude-sonnet-5-6")).max_input_tokens == 10
+    assert model.violations == []
+
+
+async def test_thinking_is_bound_to_what_came_before_it(model, client):
+    model.will(together(says("Un momento."), calls("jobs.pause", job="año")), says("Hecho."), says("Sí."))
+    first = await ask(client, system="Be brief.", tools=[tool()])
+    call = first.content[-1]
+    messages = [
+        user(text("hola", **CACHED)),
+        assistant(*first.content),
+        user(RESULT | {"tool_use_id": call.id}),
+    ]
+
+    await ask(client, system="Be brief.", tools=[tool()], messages=messages)
+    with pytest.raises(anthropic.BadRequestError, match="Invalid `signature`"):
+        await ask(client, system="Be brief. It is 12:01.", tools=[tool()], messages=messages)
+    await client.beta.messages.create(
+        **USUAL | {"messages": messages},
+        betas=["thinking-binding-controls-2026-08-01"],
+        thinking={"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}},
+    )
+
+    assert (first.stop_reason, call.input["args"]) == ("tool_use", {"job": "año"})
+    assert (model.requests[1].text, model.requests[1].last) == ("hola\ndone", "done")
+
+
+async def test_a_paused_search_can_be_continued(model, client):
+    search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "x"}}
+    found = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []}
+    model.will(blocks(search, found, stop="pause_turn"), says("Nada."))
+    tools = [{"type": "web_search_20250305", "name": "web_search", "max_uses": 3}]
+
+    paused = await ask(client, tools=tools)
+    finished = await ask(client, tools=tools, messages=[HELLO, assistant(*paused.content)])
+
+    assert paused.usage.server_tool_use.web_search_requests == 1
+    assert finished.content[-1].text == "Nada."
+
+
+async def test_a_prefix_is_written_to_the_cache_once_and_then_read(model, client):
+    model.always(lambda request: says(request.last))
+
+    first = await ask(client, **CACHED)
+    second = await ask(client, messages=[HELLO, assistant(*first.content), HELLO], **CACHED)
+
+    assert first.usage.cache_read_input_tokens == 0
+    assert second.usage.cache_read_input_tokens == first.usage.cache_creation_input_tokens > 0
+
+
+async def test_scripted_failures_look_like_real_ones(model, client):
+    model.will(fails(429, "rate_limit_error", "Slow down", retry_after=7), breaks("Empiezo"), cuts("Empiezo"))
+
+    with pytest.raises(anthropic.RateLimitError) as limited:
+        await ask(client)
+    with pytest.raises(anthropic.APIStatusError, match="overloaded_error"):
+        await ask(client)
+    events = [event.type async for event in await client.messages.create(**USUAL, stream=True)]
+
+    assert limited.value.response.headers["retry-after"] == "7"
+    assert events[-1] == "content_block_delta"
+    assert model.violations == []
+
+
+async def test_a_held_reply_waits_to_be_released(model, client):
+    reply = held(says("Empiezo"), after_text=True)
+    model.will(reply)
+
+    async with client.messages.stream(**USUAL) as stream:
+        assert await anext(stream.text_stream) == "Empiezo"
+        await reply.reached()
+        ending = asyncio.create_task(stream.get_final_message())
+        assert stream.current_message_snapshot.stop_reason is None
+        reply.release()
+        assert (await ending).stop_reason == "end_turn"
