@@ -1,6 +1,7 @@
 """Text for people: written in both languages at once, and put into words when the reader is known."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from string import Formatter
@@ -86,6 +87,11 @@ class Locale(Formatter):
             case "usd":
                 return self.usd(value)
         return format(value, format_spec)
+
+
+def joined(phrases: Sequence[Phrase], separator: str) -> Phrase:
+    template = separator.join(f"{{p{n}}}" for n in range(len(phrases)))
+    return Phrase(template, template, **{f"p{n}": phrase for n, phrase in enumerate(phrases)})
 
 
 def language_of(tag: str | None) -> Language | None:

@@ -20,13 +20,14 @@ class Code(StrEnum):
     UNAVAILABLE = "unavailable"
     UNKNOWN_RESULT = "unknown_result"
     FAILED = "failed"
+    INTERNAL = "internal"
 
 
 class Refusal(Exception):
     """Something was not done. The text says what happened and what to do next, in both languages.
 
-    An outside action that may have happened says so with `Code.UNKNOWN_RESULT`. Any other code is a
-    promise that it did not.
+    An outside action that may have happened says so with `Code.UNKNOWN_RESULT`. Any other code, but
+    for `INTERNAL`, is a promise that it did not.
     """
 
     def __init__(self, code: Code, en: str, es: str, /, **values: Any) -> None:
@@ -40,3 +41,14 @@ class Refusal(Exception):
 
     def __str__(self) -> str:
         return str(self.phrase)
+
+
+def unexpected() -> Refusal:
+    """For a fault of ours, whose details are in the log."""
+    return Refusal(
+        Code.INTERNAL,
+        "Something went wrong inside Relevo. Try again; if it keeps happening, an admin will find the cause "
+        "in the service's log.",
+        "Algo falló dentro de Relevo. Vuelve a intentarlo; si se repite, un administrador verá la causa en "
+        "el registro del servicio.",
+    )

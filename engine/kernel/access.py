@@ -1,0 +1,96 @@
+"""The one permission check, and the audit record."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from engine.kernel.phrases import Phrase, shortened
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.roles import ROLE_NAMES, Permission, may
+from engine.kernel.tx import Tx
+from engine.kernel.verbs import Caller, Verb, Via
+from storage.tables import Audit, Member
+
+MAX_AUDITED_CHARS = 2000
+
+_WAYS = {
+    Via.CHAT: Phrase("from chat", "desde el chat"),
+    Via.CLI: Phrase("from the command line", "desde la línea de comandos"),
+    Via.API: Phrase("with an API key", "con una clave de API"),
+    Via.AGENT: Phrase("by an agent", "por un agente"),
+}
+
+
+def granted(patterns: Iterable[str], verb: str) -> bool:
+    """Grants and scopes are verbs' names, in which `*` stands for anything."""
+    return any(fnmatchcase(verb, pattern) for pattern in patterns)
+
+
+def require(member: Member, permission: Permission) -> None:
+    if member.removed_at is not None:
+        raise Refusal(
+            Code.FORBIDDEN,
+            "{name} is no longer a member. An admin can admit them again.",
+            "{name} ya no es miembro. Un administrador puede volver a darle acceso.",
+            name=member.name,
+        )
+    if not may(member, permission):
+        raise Refusal(
+            Code.FORBIDDEN,
+            "That needs the permission {permission}, which the role “{role}” does not have. Ask an admin.",
+            "Para eso hace falta el permiso {permission}, y el rol «{role}» no lo tiene. Pídeselo a un administrador.",
+            permission=permission.value,
+            role=ROLE_NAMES[member.role],
+        )
+
+
+def check(verb: Verb, caller: Caller) -> None:
+    """A call goes no further than its member's role, its agent's grants and its key's scopes, all three."""
+    require(caller.member, verb.needs or Permission.SELF)
+    if caller.via not in verb.callers:
+        raise Refusal(
+            Code.FORBIDDEN,
+            "{verb} cannot be called {way}. It can be called {other}.",
+            "{verb} no se puede usar {way}. Se puede usar {other}.",
+            verb=verb.name,
+            way=_WAYS[caller.via],
+            other=next(_WAYS[via] for via in Via if via in verb.callers),
+        )
+    if caller.agent and verb.needs and not granted(caller.agent.tools, verb.name):
+        raise Refusal(
+            Code.FORBIDDEN,
+            "The agent {agent} has not been granted {verb}. Grant it with: /agent edit {agent} tools={verb}",
+            "El agente {agent} no tiene concedido {verb}. Concédeselo con: /agente editar {agent} tools={verb}",
+            agent=caller.agent.handle,
+            verb=verb.name,
+        )
+    if caller.agent and verb.private and not caller.private:
+        raise Refusal(
+            Code.FORBIDDEN,
+            "What {verb} returns is private, and this is a group. Ask in a private chat.",
+            "Lo que devuelve {verb} es privado y esto es un grupo. Pídelo en un chat privado.",
+            verb=verb.name,
+        )
+    if caller.key and (caller.key.revoked_at or not granted(caller.key.scopes, verb.name)):
+        raise Refusal(
+            Code.FORBIDDEN,
+            "This key does not cover {verb}. Create one that does with keys.create.",
+            "Esta clave no cubre {verb}. Crea una que lo cubra con keys.create.",
+            verb=verb.name,
+        )
+
+
+def audit(tx: Tx, caller: Caller, verb: str, args: Mapping[str, Any], outcome: str, **columns: Any) -> None:
+    kept = {n: v if len(str(v)) <= MAX_AUDITED_CHARS else shortened(str(v), MAX_AUDITED_CHARS) for n, v in args.items()}
+    columns.setdefault("run_id", caller.run.id if caller.run else None)
+    tx.insert(
+        Audit,
+        at=tx.now,
+        member_id=caller.member.id,
+        agent_id=caller.agent.id if caller.agent else None,
+        via=caller.via,
+        verb=verb,
+        args=kept,
+        outcome=outcome,
+        **columns,
+    )

@@ -1,0 +1,97 @@
+"""The run that carries out one call: an outside action, or any call that had to be reviewed."""
+
+from functools import partial
+from typing import Any
+
+from engine.kernel import access, decisions, doubts, journal, runs
+from engine.kernel.catalog import Feature, RunKind, Work
+from engine.kernel.claims import Claim
+from engine.kernel.events import RunEnded
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.tx import Tx
+from engine.kernel.verbs import Call, Caller, Effect, Errand, Verb, Via
+from storage.tables import Agent, ApiKey, Decision, Member, Run
+
+feature = Feature()
+
+
+def caller_of(tx: Tx, run: Run) -> Caller:
+    """Whoever asked for this call, as they are now."""
+    key_id = run.input.get("key")
+    return Caller(
+        member=tx.get(Member, run.requester_id),
+        via=Via(run.input["via"]),
+        address=run.address,
+        private=run.private,
+        agent=tx.get(Agent, run.agent_id) if run.agent_id else None,
+        run=tx.get(Run, run.parent_id) if run.parent_id else None,
+        key=tx.get(ApiKey, key_id) if key_id else None,
+    )
+
+
+def result_of(run: Run) -> Any:
+    """What an ended call returned, or its refusal."""
+    if run.state == runs.State.COMPLETED:
+        return run.output
+    if run.in_doubt:
+        raise doubts.refusal_for(run)
+    cancelled = Refusal(Code.FAILED, "It was cancelled.", "Se canceló.")
+    raise Refusal.of(Code(run.code or Code.FAILED), runs.reason_of(run) or cancelled.phrase)
+
+
+def carried_out_before(tx: Tx, run: Run) -> list[Run]:
+    """The irreversible calls that were done, or may have been, by the runs that this one retries."""
+    done: list[Run] = []
+    while run.retry_of:
+        run = tx.get(Run, run.retry_of)
+        acts = [call for call in tx.find_all(Run, parent_id=run.id) if call.fingerprint]
+        done += [call for call in acts if call.state == runs.State.COMPLETED or doubts.may_have_happened(tx, call)]
+    return done
+
+
+def _begin(tx: Tx, run: Run) -> Work | None:
+    resumed = journal.began_to_act(tx, run)
+    if resumed and run.input["effect"] != Effect.READ:
+        raise Refusal(
+            Code.UNKNOWN_RESULT,
+            "The service stopped while it was under way, so it may have been done in part or in full.",
+            "El servicio se detuvo mientras se hacía, así que puede haberse hecho en parte o del todo.",
+        )
+    verb, caller = tx.kernel.catalog.verb(run.input["verb"]), caller_of(tx, run)
+    access.check(verb, caller)
+    args = verb.parse(run.input["args"])
+    if run.fingerprint:
+        doubts.refuse_if_in_doubt(tx, run.fingerprint)
+    if not verb.outside:
+        _complete(tx, run, verb, verb.function(Call(tx, caller), **args))
+        return None
+    if not resumed:
+        journal.append(tx, run, journal.Kind.INTENT, {"verb": verb.name})
+    return partial(_act, verb, caller, args)
+
+
+async def _act(verb: Verb, caller: Caller, args: dict[str, Any], claim: Claim) -> None:
+    result = await verb.function(Errand(claim, caller), **args)
+    await claim.finish(_complete, verb, result)
+
+
+def _complete(tx: Tx, run: Run, verb: Verb, result: Any) -> None:
+    output = verb.dump(result)
+    runs.complete(tx, run, output if verb.secret else tx.mask.deep(output))
+
+
+CALL = feature.kind(RunKind("verb", _begin, outlived=True))
+
+
+@feature.on(RunEnded)
+def _account_for_it(tx: Tx, event: RunEnded) -> None:
+    run = event.run
+    if run.kind != CALL.name or run.input["effect"] == Effect.READ:
+        return
+    if run.fingerprint and doubts.may_have_happened(tx, run):
+        run = doubts.ask(tx, run)
+    outcome = Code.UNKNOWN_RESULT if run.in_doubt else run.state
+    who = {"run_id": run.id, "approved_by": run.input.get("approved_by")}
+    access.audit(tx, caller_of(tx, run), run.input["verb"], run.input["args"], outcome, **who)
+    if approval := tx.find(Decision, run_id=run.id, state=decisions.State.ANSWERED):
+        decisions.refresh(tx, approval)

@@ -1,0 +1,99 @@
+"""What features add to the kernel: verbs, kinds of run and event handlers."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from engine.kernel.events import Event
+from engine.kernel.phrases import shortened
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.roles import Permission
+from engine.kernel.tx import Tx
+from engine.kernel.verbs import ANYONE, Effect, Stakes, Verb, Via
+from storage.tables import Run
+
+if TYPE_CHECKING:
+    from engine.kernel.claims import Claim
+
+E = TypeVar("E", bound=Event)
+F = TypeVar("F", bound=Callable[..., Any])
+Work = Callable[["Claim"], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class RunKind:
+    name: str
+    begin: Callable[[Tx, Run], Work | None]
+    """Runs in the transaction that claims the run, also when it resumes, so it goes by the journal.
+
+    It returns the async work that is left, or None if it has ended or parked the run. A `Refusal` from
+    either fails the run with that reason.
+    """
+    limit_s: float = 15 * 60
+    resumes: bool = True
+    """False if being cut short fails it."""
+    outlived: bool = False
+    """Its decisions and calls stay when it ends, unless it is cancelled."""
+    retry: Callable[[Tx, Run], Run] | None = None
+    """Makes the new run that tries a failed one again."""
+
+
+class Feature:
+    def __init__(self) -> None:
+        self.verbs: list[Verb] = []
+        self.kinds: list[RunKind] = []
+        self.handlers: list[tuple[type[Event], Callable[[Tx, Any], None]]] = []
+
+    def verb(
+        self,
+        name: str,
+        *,
+        needs: Permission | None,
+        effect: Effect | Callable[..., Stakes],
+        callers: frozenset[Via] = ANYONE,
+        **flags: bool,
+    ) -> Callable[[F], F]:
+        """Declare a verb. Its docstring is what models and the API's readers are told."""
+
+        def declare(function: F) -> F:
+            self.verbs.append(Verb(name, function, needs, effect, callers, **flags))
+            return function
+
+        return declare
+
+    def kind(self, kind: RunKind) -> RunKind:
+        self.kinds.append(kind)
+        return kind
+
+    def on(self, event: type[E]) -> Callable[[Callable[[Tx, E], None]], Callable[[Tx, E], None]]:
+        def subscribe(handler: Callable[[Tx, E], None]) -> Callable[[Tx, E], None]:
+            self.handlers.append((event, handler))
+            return handler
+
+        return subscribe
+
+
+class Catalog:
+    def __init__(self, features: Iterable[Feature]) -> None:
+        self.verbs: dict[str, Verb] = {}
+        self.kinds: dict[str, RunKind] = {}
+        self.handlers: dict[type[Event], list[Callable[[Tx, Any], None]]] = defaultdict(list)
+        for feature in features:
+            self.verbs |= {verb.name: verb for verb in feature.verbs}
+            self.kinds |= {kind.name: kind for kind in feature.kinds}
+            for event, handler in feature.handlers:
+                self.handlers[event].append(handler)
+
+    def verb(self, name: str) -> Verb:
+        if name not in self.verbs:
+            name = shortened(name, 60)
+            raise Refusal(
+                Code.NOT_FOUND,
+                "There is no verb “{name}”. The nearest are: {nearest}.",
+                "No existe el verbo «{name}». Los más parecidos son: {nearest}.",
+                name=name,
+                nearest=", ".join(get_close_matches(name, self.verbs, 3, cutoff=0)),
+            )
+        return self.verbs[name]

@@ -1,0 +1,122 @@
+"""The kernel as one object, which features reach through their transaction or their claim."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from engine.kernel import calls, decisions, doubts, reminders, reviews, runs
+from engine.kernel.catalog import Catalog, Feature
+from engine.kernel.clock import Clock, backoff_s
+from engine.kernel.courier import Carrier, Courier
+from engine.kernel.dispatch import Dispatcher
+from engine.kernel.keeper import SWEEP_EVERY_S, Keeper
+from engine.kernel.phrases import Locale
+from engine.kernel.runs import State
+from engine.kernel.signals import Changed
+from engine.kernel.tx import Tx
+from engine.kernel.vault import Vault
+from engine.kernel.worker import Worker
+from storage.backends import Backend
+from storage.database import Database
+from storage.errors import StorageUnavailable
+from storage.tables import Run
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+OWN_FEATURES = (decisions.feature, calls.feature, doubts.feature, reviews.feature, reminders.feature)
+
+
+@dataclass(frozen=True)
+class Config:
+    home: Path
+    locale: Locale
+    """The organisation's language and zone."""
+
+
+class Kernel:
+    def __init__(
+        self,
+        config: Config,
+        *,
+        backend: Backend,
+        vault: Vault,
+        dispatcher: Dispatcher,
+        clock: Clock,
+        features: Iterable[Feature],
+    ) -> None:
+        self.config, self.vault, self.dispatcher, self.clock = config, vault, dispatcher, clock
+        self.catalog = Catalog([*OWN_FEATURES, *features])
+        self.db = Database(backend, partial(Tx, self))
+        self.worker = Worker(self)
+        self.keeper = Keeper(self)
+        self.courier = Courier(self)
+        self.serving = False
+        self._parts: dict[type, Any] = {}
+
+    def provide(self, *parts: object) -> None:
+        """Hand over what features need and the kernel does not know, such as the model."""
+        self._parts |= {type(part): part for part in parts}
+
+    def part(self, kind: type[T]) -> T:
+        part: T = self._parts[kind]
+        return part
+
+    def write(self, function: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        return self.db.write(lambda tx: function(tx, *args, **kwargs))
+
+    def read(self, function: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        return self.db.read(lambda tx: function(tx, *args, **kwargs))
+
+    async def insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Repeat a transaction until the database is back. It must be safe to commit twice."""
+        for failures in count(1):
+            with suppress(StorageUnavailable):
+                return await attempt()
+            await self.clock.sleep(backoff_s(failures, most=5))
+        raise AssertionError("unreachable")
+
+    async def outcome(self, run_id: int) -> Run:
+        """Wait for a run to end. A process that does not serve does the run itself."""
+        if not self.serving:
+            await self.worker.work(run_id)
+        changed = asyncio.Event()
+        with self.dispatcher.listeners.watching(Changed, run_id, lambda _: changed.set()):
+            while not runs.is_over(run := await self.read(lambda tx: tx.get(Run, run_id))):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(2 * SWEEP_EVERY_S):
+                        await changed.wait()
+                changed.clear()
+        return run
+
+    @asynccontextmanager
+    async def serve(self, carriers: Mapping[str, Carrier]) -> AsyncIterator[None]:
+        """Do runs and deliver notices. The caller holds the service lock, so what was running was cut short."""
+        self.serving = True
+        self.courier.start(carriers)
+        await self.dispatcher.start(self.worker.work)
+        await self.write(_interrupt_all, clean=False)
+        watching = asyncio.create_task(self.keeper.watch())
+        try:
+            yield
+        finally:
+            watching.cancel()
+            await self.dispatcher.stop()
+            await self.worker.stop()
+            with suppress(StorageUnavailable):
+                await self.write(_interrupt_all, clean=True)
+            await self.courier.stop()
+            await asyncio.wait([watching])
+
+
+def _interrupt_all(tx: Tx, *, clean: bool) -> None:
+    for run in tx.find_all(Run, state=State.RUNNING):
+        if not clean and run.wake_at:
+            # Nobody knows when it stopped, so the time that the service was down is not counted against it.
+            run = tx.update(run, wake_at=tx.now + run.time_left_s)
+        runs.interrupt(tx, run, clean=clean)

@@ -1,0 +1,142 @@
+"""Makes sure that what is due happens, whichever process wrote it and whatever signal was lost."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import structlog
+from sqlalchemy import func, select
+from sqlmodel import col
+
+from engine.kernel import outbox, runs
+from engine.kernel.dispatch import Ticket
+from engine.kernel.phrases import Phrase
+from engine.kernel.runs import State
+from engine.kernel.tx import Tx
+from storage.errors import StorageUnavailable
+from storage.prepared import Prepared
+from storage.tables import Run
+
+if TYPE_CHECKING:
+    from engine.kernel.core import Kernel
+
+log = structlog.get_logger()
+
+SWEEP_EVERY_S = 0.5
+MAX_RUNS_A_SWEEP = 500
+
+_ID, _WAKE_AT = col(Run.id), col(Run.wake_at)
+_EARLIEST = Prepared(select(func.min(_WAKE_AT).label("at")).where(_WAKE_AT.is_not(None)))
+_RUNNING = Prepared(select(_ID, col(Run.epoch)).where(col(Run.state) == State.RUNNING.value))
+# The first of each lane is enough: claiming it offers the next.
+_FIRST_IN_LANE = Prepared(
+    select(func.min(_ID).label("id"))
+    .where(col(Run.state) == State.QUEUED.value)
+    .group_by(col(Run.lane))
+    .limit(MAX_RUNS_A_SWEEP)
+)
+
+
+@dataclass(frozen=True)
+class _Survey:
+    earliest: float | None
+    running: set[tuple[int, int]]
+    startable: list[Ticket]
+    addresses: list[str]
+
+
+class Keeper:
+    def __init__(self, kernel: "Kernel") -> None:
+        self._kernel = kernel
+        self._due = asyncio.Event()
+        self._scheduler: Any = None
+        self._alarm_at: float | None = None
+        self.fault: str | None = None
+
+    async def watch(self) -> None:
+        """Sweep twice a second, and on the dot of the earliest `wake_at`, until cancelled."""
+        from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+        self._scheduler = AsyncIOScheduler(timezone=UTC)
+        self._scheduler.start()
+        try:
+            while True:
+                self._due.clear()
+                await self._sweep_safely()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(SWEEP_EVERY_S):
+                        await self._due.wait()
+        finally:
+            self._scheduler.shutdown(wait=False)
+            self._scheduler = None
+
+    def expect(self, wake_at: float) -> None:
+        """Keep the one timer no later than this."""
+        if self._scheduler is None or (self._alarm_at is not None and self._alarm_at <= wake_at):
+            return
+        self._alarm_at = wake_at
+        rings_at = datetime.fromtimestamp(time.time() + wake_at - self._kernel.clock.now(), UTC)
+        self._scheduler.add_job(
+            self._ring, "date", run_date=rings_at, id="alarm", replace_existing=True, misfire_grace_time=None
+        )
+
+    async def sweep(self) -> None:
+        kernel = self._kernel
+        held = kernel.worker.held()
+        survey = await kernel.read(_survey, bool(held))
+        for task, run in held.items():
+            if (run.id, run.epoch) not in survey.running:
+                task.cancel()
+        for ticket in survey.startable:
+            kernel.dispatcher.offer(ticket)
+        for address in survey.addresses:
+            kernel.courier.wake(address)
+        if survey.earliest is None:
+            return
+        if survey.earliest > kernel.clock.now():
+            self.expect(survey.earliest)
+        else:
+            await kernel.write(_move_due)
+            self._due.set()
+
+    async def _sweep_safely(self) -> None:
+        try:
+            await self.sweep()
+        except StorageUnavailable as error:
+            if self.fault is None:
+                log.error("database.unavailable", cause=str(error))
+            self.fault = str(error)
+        except Exception:
+            log.exception("sweep.crashed")
+        else:
+            self.fault = None
+
+    async def _ring(self) -> None:
+        self._alarm_at = None
+        self._due.set()
+
+
+def _survey(tx: Tx, holding: bool) -> _Survey:
+    first = [tx.get(Run, row["id"]) for row in tx.query(_FIRST_IN_LANE)]
+    startable = [run for run in first if run.lane]
+    if len(startable) < len(first):
+        queued = (col(Run.state) == State.QUEUED, col(Run.lane).is_(None))
+        startable += tx.select(Run, *queued, limit=MAX_RUNS_A_SWEEP)
+    return _Survey(
+        earliest=tx.query(_EARLIEST)[0]["at"],
+        running={(row["id"], row["epoch"]) for row in tx.query(_RUNNING)} if holding else set(),
+        startable=[Ticket.of(run) for run in startable],
+        addresses=outbox.addresses_waiting(tx),
+    )
+
+
+def _move_due(tx: Tx) -> None:
+    for run in tx.select(Run, col(Run.wake_at) <= tx.now, order_by=[_WAKE_AT], limit=MAX_RUNS_A_SWEEP):
+        if run.state == State.RUNNING:
+            reason = Phrase("It ran out of time.", "Se le acabó el tiempo.")
+            runs.end(tx, run, State.TIMEOUT, reason=reason)
+        else:
+            runs.wake(tx, run)

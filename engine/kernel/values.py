@@ -1,0 +1,94 @@
+"""Types that many verbs take or return."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Any, Generic, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+
+from engine.kernel.phrases import folded, shortened
+from engine.kernel.refusals import Code, Refusal
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MICROS = 1_000_000
+PAGE_SIZE = 20
+_UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(
+    r"([0-9]{1,7}(?:[.,][0-9]{1,3})?) ?"
+    r"(s|secs?|seconds?|seg|segundos?|m|mins?|minutes?|minutos?|h|hours?|horas?|d|days?|dias?)"
+)
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    next: str | None = None
+    """Pass it as `cursor` for the following page."""
+
+
+def page_of(rows: Sequence[R], limit: int, view: Callable[[R], T], cursor: Callable[[R], object]) -> Page[T]:
+    """From a query for `limit + 1` rows."""
+    return Page([view(row) for row in rows[:limit]], str(cursor(rows[limit - 1])) if rows[limit:] else None)
+
+
+def zone_named(name: str) -> str:
+    """`Europe/Madrid` for that, or for `madrid`."""
+    zone = _zones().get(folded(name).replace(" ", "_"))
+    if zone is None:
+        raise Refusal(
+            Code.INVALID,
+            "I don't know the time zone “{name}”. Use a name such as Europe/Madrid or America/Lima.",
+            "No conozco la zona horaria «{name}». Usa un nombre como Europe/Madrid o America/Lima.",
+            name=shortened(name, 60),
+        )
+    return zone
+
+
+@cache
+def _zones() -> dict[str, str]:
+    zones = sorted(available_timezones(), reverse=True)
+    return {zone.rpartition("/")[2].lower(): zone for zone in zones} | {zone.lower(): zone for zone in zones}
+
+
+def moment_in(text: str, *, now: float, zone: str) -> float:
+    """A duration from now, such as `2h`, or an ISO 8601 time, read in `zone` if it has no offset."""
+    if duration := _DURATION.fullmatch(folded(text)):
+        return now + float(duration[1].replace(",", ".")) * _UNIT_S[duration[2][0]]
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))).timestamp()
+    except (ValueError, OverflowError):
+        raise Refusal(
+            Code.INVALID,
+            "I can't read “{text}” as a time. Write it like 30m, 2h, 3d or 2027-01-14T12:00.",
+            "No entiendo «{text}» como una hora. Escríbela como 30m, 2h, 3d o 2027-01-14T12:00.",
+            text=shortened(text, 60),
+        ) from None
+
+
+def local_time(moment: float, zone: str) -> datetime:
+    return datetime.fromtimestamp(int(moment), ZoneInfo(zone))
+
+
+def _listed(value: Any) -> Any:
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _pointed(value: Any) -> Any:
+    """`2,50` is a decimal in any language. `1,000` is not, and is left to be refused."""
+    return re.sub(r"^([0-9]+),([0-9]{1,2})$", r"\1.\2", value.strip(" $")) if isinstance(value, str) else value
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Names = Annotated[list[Name], Field(max_length=100), BeforeValidator(_listed)]
+"""A list, or one text with commas."""
+Dollars = Annotated[float, Field(ge=0, le=1e6), BeforeValidator(_pointed)]
+Zone = Annotated[str, AfterValidator(zone_named)]
+Limit = Annotated[int, Field(ge=1, le=200)]
+Cursor = Annotated[str, StringConstraints(pattern="^[0-9]{1,15}$")]

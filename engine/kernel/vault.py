@@ -1,0 +1,71 @@
+"""Encrypts what must stay secret, and knows what to mask."""
+
+import base64
+import hashlib
+import secrets
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from cryptography.fernet import Fernet, InvalidToken
+
+from engine.kernel.masking import Mask
+from engine.kernel.refusals import Code, Refusal
+from storage.tables import Secret
+
+if TYPE_CHECKING:
+    from engine.kernel.tx import Tx
+
+KEY_CHECK = "key_check"
+_EDITION = "secrets_edition"
+
+
+class Vault:
+    def __init__(self, key: str, credentials: Sequence[str] = ()) -> None:
+        """`credentials` are the service's own, which are masked like stored secrets."""
+        self._fernet = Fernet(base64.urlsafe_b64encode(hashlib.sha256(key.encode()).digest()))
+        self._credentials = (key, *credentials)
+        self._latest: tuple[str | None, Mask] = (None, Mask(self._credentials))
+
+    @property
+    def mask(self) -> Mask:
+        """As of the last transaction that used one: for logs and previews."""
+        return self._latest[1]
+
+    def mask_in(self, tx: "Tx") -> Mask:
+        edition, latest = tx.fact(_EDITION), self._latest
+        if edition != latest[0]:
+            stored = [self.open(secret.sealed) for secret in tx.find_all(Secret)]
+            self._latest = latest = (edition, Mask([*self._credentials, *stored]))
+        return latest[1]
+
+    def changed(self, tx: "Tx") -> None:
+        """Make every process rebuild its mask."""
+        tx.set_fact(_EDITION, secrets.token_hex(8))
+
+    def seal(self, text: str) -> bytes:
+        return self._fernet.encrypt(text.encode())
+
+    def open(self, sealed: bytes) -> str:
+        return self._fernet.decrypt(sealed).decode()
+
+    def check_key(self, tx: "Tx") -> None:
+        """Refuse any key but the one that this database first met."""
+        check = tx.fact(KEY_CHECK)
+        if check is None:
+            tx.set_fact(KEY_CHECK, self.seal(KEY_CHECK).decode())
+            return
+        try:
+            self.open(check.encode())
+        except InvalidToken:
+            raise Refusal(
+                Code.UNAUTHENTICATED,
+                "The encryption key is not the one this data was stored with. Nothing was changed. Put back "
+                "the earlier RELEVO_SECRET_KEY, or the secret.key file in Relevo's home folder.",
+                "La clave de cifrado no es la que se usó para guardar estos datos. No se ha cambiado nada. "
+                "Restaura el RELEVO_SECRET_KEY anterior o el archivo secret.key de la carpeta de Relevo.",
+            ) from None
+
+
+def digest(token: str) -> str:
+    """What is stored in place of a key or a code. They are random, so a plain hash is enough."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

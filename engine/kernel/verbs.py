@@ -1,0 +1,157 @@
+"""A verb is one operation, declared once for commands, buttons, agents, the command line and the API."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
+
+from engine.kernel.invalid import refusal_for
+from engine.kernel.phrases import Phrase
+from engine.kernel.roles import Permission
+from engine.kernel.tx import Tx
+from storage.tables import Agent, ApiKey, Member, Run
+
+if TYPE_CHECKING:
+    from engine.kernel.claims import Claim
+
+
+class Effect(StrEnum):
+    READ = "read"
+    REVERSIBLE = "reversible"
+    IRREVERSIBLE = "irreversible"
+
+
+class Via(StrEnum):
+    CHAT = "chat"
+    CLI = "cli"
+    API = "api"
+    AGENT = "agent"
+
+
+ANYONE = frozenset(Via)
+NO_AGENT = ANYONE - {Via.AGENT}
+IN_PERSON = frozenset({Via.CHAT, Via.CLI})
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What "Always allow" would cover."""
+
+    key: str
+    label: Phrase
+
+
+@dataclass(frozen=True)
+class Stakes:
+    """What one call would do."""
+
+    effect: Effect
+    summary: Phrase | None = None
+    """For the card, such as "Send a POST request to example.com"."""
+    scope: Scope | None = None
+    admin_only: bool = False
+    """Only an admin's yes counts."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who a call acts for, and from where."""
+
+    member: Member
+    via: Via
+    address: str | None = None
+    private: bool = True
+    agent: Agent | None = None
+    run: Run | None = None
+    """The run in which the agent asks."""
+    key: ApiKey | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    """The first argument of a verb that is one transaction."""
+
+    tx: Tx
+    caller: Caller
+
+    @property
+    def member(self) -> Member:
+        return self.caller.member
+
+
+@dataclass(frozen=True)
+class Errand:
+    """The first argument of a verb that acts on the outside world."""
+
+    claim: "Claim"
+    caller: Caller
+
+
+@dataclass(frozen=True)
+class Verb:
+    name: str
+    function: Callable[..., Any]
+    needs: Permission | None
+    effect: Effect | Callable[..., Stakes]
+    """A function gets a `Call` and those of the verb's arguments that it names."""
+    callers: frozenset[Via] = ANYONE
+    private: bool = False
+    """Its result is never shown in a group, nor to a run that posts to one."""
+    secret: bool = False
+    """Its arguments or result hold a secret, key or code: neither is audited, nor shown to any agent."""
+    audited: bool = False
+    """It only reads, but writes an audit record of its own for some callers."""
+    featured: bool = False
+    """Its signature goes in the system prompt."""
+
+    def __post_init__(self) -> None:
+        if self.secret and Via.AGENT in self.callers:
+            raise ValueError(f"{self.name} handles a secret, so agents cannot be among its callers")
+
+    @property
+    def doc(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @property
+    def summary(self) -> str:
+        return self.doc.partition("\n")[0]
+
+    @cached_property
+    def outside(self) -> bool:
+        return inspect.iscoroutinefunction(self.function)
+
+    @cached_property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        return dict(list(inspect.signature(self.function).parameters.items())[1:])
+
+    @cached_property
+    def arguments(self) -> type[BaseModel]:
+        fields: dict[str, Any] = {
+            name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
+            for name, parameter in self.parameters.items()
+        }
+        config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+        return create_model(self.name, __config__=config, **fields)
+
+    @cached_property
+    def result(self) -> TypeAdapter[Any]:
+        return TypeAdapter(get_type_hints(self.function)["return"])
+
+    def parse(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        try:
+            return dict(self.arguments.model_validate(args))
+        except ValidationError as error:
+            raise refusal_for(error, known=list(self.parameters)) from None
+
+    def stakes(self, call: Call, args: Mapping[str, Any]) -> Stakes:
+        if isinstance(self.effect, Effect):
+            return Stakes(self.effect)
+        wanted = inspect.signature(self.effect).parameters
+        return self.effect(call, **{name: value for name, value in args.items() if name in wanted})
+
+    def dump(self, result: Any) -> Any:
+        return self.result.dump_python(result, mode="json")

@@ -1,0 +1,96 @@
+"""Does the work of the runs that this process is handed."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+import structlog
+
+from engine.kernel import runs
+from engine.kernel.catalog import Work
+from engine.kernel.claims import Claim, Fenced
+from engine.kernel.refusals import Refusal, unexpected
+from engine.kernel.signals import Cancel
+from engine.kernel.tx import Tx
+from storage.errors import StorageUnavailable
+from storage.tables import Run
+
+if TYPE_CHECKING:
+    from engine.kernel.core import Kernel
+
+log = structlog.get_logger()
+
+STOP_GRACE_S = 6
+"""How long a clean stop waits for irreversible actions, so that their results are not left unknown."""
+
+
+class Worker:
+    def __init__(self, kernel: "Kernel") -> None:
+        self._kernel = kernel
+        self._held: dict[asyncio.Task[None], Run] = {}
+        self._stopping = False
+
+    async def work(self, run_id: int) -> None:
+        """Claim the run and take it as far as it goes. Does nothing if it cannot be claimed."""
+        task: asyncio.Task[None] | None = None
+        with self._kernel.dispatcher.listeners.watching(Cancel, run_id, lambda _: task and task.cancel()):
+            try:
+                begun = await self._kernel.write(_begin, run_id)
+            except StorageUnavailable:
+                return  # It is still queued, and the next sweep offers it again.
+            if begun is None or self._stopping:
+                return
+            task = asyncio.create_task(self._carry(Claim(self._kernel, begun[0]), begun[1]))
+            self._held[task] = begun[0]
+            task.add_done_callback(self._held.pop)
+            await asyncio.wait([task])
+
+    def held(self) -> dict[asyncio.Task[None], Run]:
+        return dict(self._held)
+
+    async def stop(self) -> None:
+        self._stopping = True
+        held = self.held()
+        acting = [task for task, run in held.items() if run.fingerprint]
+        for task in held.keys() - acting:
+            task.cancel()
+        if acting:
+            await asyncio.wait(acting, timeout=STOP_GRACE_S)
+        for task in acting:
+            task.cancel()
+        await asyncio.gather(*held, return_exceptions=True)
+
+    async def _carry(self, claim: Claim, work: Work) -> None:
+        structlog.contextvars.bind_contextvars(run=claim.run.id)
+        try:
+            try:
+                await work(claim)
+            except Fenced:
+                raise
+            except StorageUnavailable:
+                await claim.finish(runs.interrupt, clean=False)
+            except Exception as error:
+                await claim.finish(runs.fail, _as_refusal(error, claim.run))
+        except Fenced:
+            log.debug("run.fenced")
+
+
+def _begin(tx: Tx, run_id: int) -> tuple[Run, Work] | None:
+    queued = tx.find(Run, id=run_id)
+    kind = queued and tx.kernel.catalog.kinds.get(queued.kind)
+    run = tx.cause = runs.claim(tx, queued) if queued and kind else None
+    if run is None or not kind:
+        return None
+    try:
+        with tx.savepoint():
+            work = kind.begin(tx, run)
+    except Exception as error:
+        runs.fail(tx, run, _as_refusal(error, run))
+        return None
+    return (run, work) if work else None
+
+
+def _as_refusal(error: Exception, run: Run) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    log.error("run.crashed", run=run.id, kind=run.kind, exc_info=error)
+    return unexpected()

@@ -1,0 +1,17 @@
+"""Files, kept in the database in chunks so that a backup and a cluster have them too."""
+
+from storage.tables import FileChunk, StoredFile
+from storage.transaction import Transaction
+
+CHUNK_BYTES = 512 * 1024
+
+
+def save(tx: Transaction, name: str, media_type: str, data: bytes, *, run_id: int | None, now: float) -> StoredFile:
+    file = tx.insert(StoredFile, name=name, media_type=media_type, size=len(data), run_id=run_id, created_at=now)
+    for position, start in enumerate(range(0, len(data), CHUNK_BYTES)):
+        tx.insert(FileChunk, file_id=file.id, position=position, data=data[start : start + CHUNK_BYTES])
+    return file
+
+
+def load(tx: Transaction, file_id: int) -> bytes:
+    return b"".join(chunk.data for chunk in tx.find_all(FileChunk, file_id=file_id))

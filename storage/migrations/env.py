@@ -1,0 +1,25 @@
+"""Alembic's entry point. The caller owns the connection and its transaction."""
+
+from typing import Any, Literal
+
+from alembic import context
+from sqlalchemy import TypeDecorator
+from sqlmodel import SQLModel
+
+import storage.tables  # noqa: F401  Importing it fills the metadata.
+
+
+def _render(kind: str, item: Any, _: Any) -> str | Literal[False]:
+    """Write plain SQLAlchemy types, so that an old migration never depends on today's code."""
+    if kind == "type" and isinstance(item, TypeDecorator):
+        return f"sa.{item.impl!r}"
+    return False
+
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=SQLModel.metadata,
+    render_as_batch=True,
+    render_item=_render,
+)
+context.run_migrations()
