@@ -66,15 +66,15 @@ def cost_of(status: os.stat_result) -> int:
     return max(status.st_size, status.st_blocks * 512, BLOCK_BYTES)
 
 
-def used_bytes(root: Path, *, stop_past: int) -> int:
+def used_bytes(root: Path, *, stop_past: int, unseen_bytes: int) -> int:
     """The size of a folder, counted no further than `stop_past`.
 
-    A folder that cannot be looked into could hide anything, so it counts as too much.
+    A folder that cannot be looked into could hide anything, so it counts as `unseen_bytes`.
     """
     total = 0
     with closing(walk(root)) as items:
         for _, status in items:
-            total += stop_past + 1 if status is None else cost_of(status)
+            total += unseen_bytes if status is None else cost_of(status)
             if total > stop_past:
                 break
     return total

@@ -107,9 +107,7 @@ class Workspace:
             if parts and (file := self._file_at(parts)):
                 return [_entry(parts, file)]
             with opened(self.root, parts), closing(walk(self.root, parts)) as items:
-                files = (
-                    _entry(at, status) for at, status in items if status and stat.S_ISREG(status.st_mode)
-                )
+                files = (_entry(at, status) for at, status in items if status and stat.S_ISREG(status.st_mode))
                 return sorted(islice(files, MAX_ENTRIES), key=lambda entry: entry.path)
 
     def delete(self, path: str) -> None:
@@ -137,7 +135,7 @@ class Workspace:
         if growth_bytes < 0:
             return
         most = MAX_WORKSPACE_BYTES - growth_bytes
-        if used_bytes(self.root, stop_past=most) > most:
+        if used_bytes(self.root, stop_past=most, unseen_bytes=MAX_WORKSPACE_BYTES) > most:
             raise Refusal(
                 Code.TOO_LARGE,
                 "There is no room for “{path}”: the workspace holds {most} MB, and a locked or very deeply "
@@ -183,8 +181,7 @@ def _parts(path: str) -> Parts:
         raise Refusal(
             Code.FORBIDDEN,
             "“{path}” is outside the workspace. Use a path such as notes/plan.md or /workspace/plan.md.",
-            "«{path}» está fuera del espacio de trabajo. Usa una ruta como notas/plan.md o "
-            "/workspace/plan.md.",
+            "«{path}» está fuera del espacio de trabajo. Usa una ruta como notas/plan.md o /workspace/plan.md.",
             path=quoted(path),
         )
     parts = full.relative_to(MOUNT_POINT).parts
