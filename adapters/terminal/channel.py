@@ -1,0 +1,158 @@
+"""The terminal behind the channel port: a prompt for a person, or line after line from a pipe."""
+
+import asyncio
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import structlog
+from rich.console import Console
+
+from adapters.terminal import files, piped, render
+from adapters.terminal.inbound import ADDRESS, Transcript, new_id
+from conversations.cards import Card
+from conversations.port import Attachment, Door, Outgoing
+from engine.kernel.clock import Clock
+from engine.kernel.phrases import Locale, Phrase
+from engine.kernel.sending import Undeliverable
+
+if TYPE_CHECKING:
+    from adapters.terminal.prompt import Prompt
+
+NOT_STORED = Phrase(
+    "That could not be stored, so nothing was done. Send it again; if it still fails, run relevo doctor.",
+    "No se ha podido guardar, así que no se ha hecho nada. Reenvíalo; si falla, ejecuta relevo doctor.",
+)
+
+log = structlog.get_logger()
+
+
+class TerminalChannel:
+    name = "terminal"
+    preview_after_s = 0.2
+    preview_every_s = 0.1
+    fault: Phrase | None = None
+
+    def __init__(
+        self, *, locale: Locale, clock: Clock, history: Path | None = None, welcome: Card | None = None
+    ) -> None:
+        """The `welcome` is shown to a person, and left out of a pipe's output."""
+        self._locale = locale
+        self._clock = clock
+        self._history = history
+        self._welcome = welcome
+        self._interactive = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
+        self._console = Console(force_terminal=self._interactive)
+        self._transcript = Transcript(locale)
+        self._door: Door | None = None
+        self._prompt: Prompt | None = None
+        self._settling: asyncio.Task[None] | None = None
+
+    async def listen(self, door: Door) -> None:
+        self._door = door
+        if self._interactive:
+            await self._converse(door)
+            return
+        await door.settled(ADDRESS)
+        if sys.stdin is None:
+            return
+        async for line in piped.lines(sys.stdin.fileno()):
+            if line.strip():
+                await self._hand_in(door, line)
+                await door.settled(ADDRESS)
+
+    async def close(self) -> None:
+        """Saved files stay, since their paths were printed to be opened later."""
+
+    async def check(self) -> str:
+        return ADDRESS
+
+    def split(self, card: Card) -> Sequence[Card]:
+        rest = replace(card, files=())
+        return [Card(files=card.files), rest] if card.files and rest != Card() else [card]
+
+    async def send(self, outgoing: Outgoing) -> str:
+        if outgoing.address != ADDRESS:
+            raise Undeliverable(
+                Phrase(
+                    "There is no {address}. The terminal's address is terminal:local.",
+                    "{address} no existe. El destino de la terminal es terminal:local.",
+                    address=outgoing.address,
+                )
+            )
+        message_id = new_id()
+        await self._print(message_id, outgoing.card)
+        return message_id
+
+    async def replace(self, address: str, message_id: str, card: Card) -> None:
+        if not self._transcript.shows(message_id, card):
+            await self._print(message_id, card)
+
+    async def preview(self, address: str, run_id: int, card: Card | None, shown: str | None) -> str | None:
+        if self._prompt and self._door:
+            self._prompt.show_progress(card)
+            if not self._is_busy():
+                self._watch(self._door, self._prompt)
+        return None
+
+    async def download(self, attachment: Attachment) -> bytes:
+        return await asyncio.to_thread(files.read, attachment)
+
+    def invitation(self, code: str) -> str | None:
+        return None
+
+    async def _converse(self, door: Door) -> None:
+        from adapters.terminal.prompt import Prompt  # A pipe does not pay for loading prompt-toolkit.
+
+        if self._welcome:
+            await self._print(new_id(), self._welcome)
+        prompt = self._prompt = Prompt(door, self._locale, self._console, self._history, self._is_busy)
+        try:
+            self._watch(door, prompt)
+            while (line := await prompt.line()) is not None:
+                if not line.strip():
+                    continue
+                try:
+                    await self._hand_in(door, line)
+                except Exception:
+                    log.exception("terminal.line_not_stored")
+                    await self._print(new_id(), Card.saying(self._locale.say(NOT_STORED)))
+                self._watch(door, prompt)
+        finally:
+            self._prompt = None
+            if self._settling:
+                self._settling.cancel()
+
+    async def _hand_in(self, door: Door, line: str) -> None:
+        event = self._transcript.read(line.replace("\0", "").strip(), self._clock.now())
+        for reply in await door.receive([event]):
+            if reply:
+                await self._print(new_id(), Card.saying(reply))
+
+    def _watch(self, door: Door, prompt: "Prompt") -> None:
+        """We count as busy until the door says that nothing is running."""
+
+        async def settle() -> None:
+            await door.settled(ADDRESS)
+            prompt.clear_progress()
+
+        if self._settling:
+            self._settling.cancel()
+        self._settling = asyncio.create_task(settle())
+
+    def _is_busy(self) -> bool:
+        return self._settling is not None and not self._settling.done()
+
+    async def _print(self, message_id: str, card: Card) -> None:
+        async with self._prompt.set_aside() if self._prompt else nullcontext():
+            if self._prompt:
+                self._prompt.clear_progress()
+            render.show(card, self._console)
+            if card.buttons:
+                render.show_choices(self._transcript.choices(card), self._console)
+            if self._interactive:
+                self._console.line()
+            self._transcript.add(message_id, card)
