@@ -1,6 +1,5 @@
 """What Telegram's errors mean for a person, and what to do about each."""
 
-import warnings
 from datetime import timedelta
 
 from telegram.error import Conflict, InvalidToken, RetryAfter, TelegramError
@@ -8,10 +7,8 @@ from telegram.error import Conflict, InvalidToken, RetryAfter, TelegramError
 from engine.kernel.phrases import Phrase
 
 TOKEN_REFUSED = Phrase(
-    "Telegram refused the bot's token. Get the current one from @BotFather, "
-    "put it in TELEGRAM_BOT_TOKEN and restart.",
-    "Telegram ha rechazado el token del bot. Pide el actual a @BotFather, "
-    "ponlo en TELEGRAM_BOT_TOKEN y reinicia.",
+    "Telegram refused the bot's token. Get the current one from @BotFather, put it in TELEGRAM_BOT_TOKEN and restart.",
+    "Telegram ha rechazado el token del bot. Pide el actual a @BotFather, ponlo en TELEGRAM_BOT_TOKEN y reinicia.",
 )
 ANOTHER_READER = Phrase(
     "Another program is reading this Telegram bot's messages. Stop it, or give each one its own bot.",
@@ -38,8 +35,7 @@ MUTED = Phrase(
     "El bot no tiene permiso para publicar eso en ese grupo de Telegram. Pídeselo a quien lo administre.",
 )
 NO_CHAT = Phrase(
-    "Telegram cannot find that chat. Check the address. A person must write to the bot first, "
-    "and a group must add it.",
+    "Telegram cannot find that chat. Check the address. A person must write to the bot first, and a group must add it.",
     "Telegram no encuentra ese chat. Revisa el destino. Si es una persona, tiene que escribir antes al bot; "
     "si es un grupo, hay que añadirlo.",
 )
@@ -123,7 +119,5 @@ def fault_for(error: TelegramError) -> Phrase:
 
 
 def wait_s(error: RetryAfter) -> float:
-    # The library warns that this number will become a timedelta. Either will do.
-    with warnings.catch_warnings(action="ignore"):
-        wait = error.retry_after
+    wait = error.retry_after
     return wait.total_seconds() if isinstance(wait, timedelta) else wait

@@ -22,8 +22,7 @@ MAX_CONFLICT_WAIT_S = 5.0
 MAX_OUTAGE_WAIT_S = 15.0
 
 NOT_STORED = Phrase(
-    "Messages from Telegram cannot be stored just now. Telegram keeps them for a day. "
-    "Check the database and the log.",
+    "Messages from Telegram cannot be stored just now. Telegram keeps them for a day. Check the database and the log.",
     "Ahora no se pueden guardar los mensajes de Telegram, que los conserva un día. "
     "Revisa la base de datos y el registro.",
 )

@@ -46,9 +46,7 @@ def split(card: Card) -> list[Card]:
 def run_of(card: Card) -> Run:
     """A link too long to be one is spelt out, where it can be cut like any text."""
     return tuple(
-        replace(piece, text=layout.text_of([piece]), url=None)
-        if len(piece.url or "") > MAX_URL_CHARS
-        else piece
+        replace(piece, text=layout.text_of([piece]), url=None) if len(piece.url or "") > MAX_URL_CHARS else piece
         for piece in layout.flatten_card(card, native_quotes=True)
     )
 

@@ -67,14 +67,10 @@ class Sending:
         upload = InputFile(file.data, shortened(file.name, MAX_FILE_NAME_CHARS))
         if file.media_type in PHOTO_TYPES and len(file.data) <= MAX_PHOTO_BYTES:
             try:
-                return await self._api.call(
-                    "sendPhoto", {**params, "photo": upload}, timeout_s=TRANSFER_TIMEOUT_S
-                )
+                return await self._api.call("sendPhoto", {**params, "photo": upload}, timeout_s=TRANSFER_TIMEOUT_S)
             except BadRequest:
                 pass  # A very tall screenshot is refused as a photo, but goes as a document.
-        return await self._api.call(
-            "sendDocument", {**params, "document": upload}, timeout_s=TRANSFER_TIMEOUT_S
-        )
+        return await self._api.call("sendDocument", {**params, "document": upload}, timeout_s=TRANSFER_TIMEOUT_S)
 
     @contextmanager
     def _for_the_outbox(self) -> Iterator[None]:

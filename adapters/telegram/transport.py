@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
@@ -29,6 +30,7 @@ class Api:
 
     def __init__(self, token: str, root: str) -> None:
         logging.getLogger("telegram.Bot").setLevel(logging.INFO)  # Its debug lines hold the token.
+        os.environ.setdefault("PTB_TIMEDELTA", "true")  # Otherwise it warns at every 429.
         root = root.rstrip("/")
         self._request = _AiohttpRequest(secret=token.rpartition(":")[2])
         self._bot = Bot(token, f"{root}/bot", f"{root}/file/bot", self._request, self._request)
