@@ -1,0 +1,81 @@
+"""Telling what a file is and getting its text. Runs in a child process, and imports only what the file needs."""
+
+import io
+import math
+import re
+from typing import Any
+
+from engine.tools.files.parser_child import serve
+
+PDF = "application/pdf"
+PDF_HEADER_WITHIN_BYTES = 1024
+IMAGE_SIGNATURES = {
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
+MAX_IMAGE_SIDE_PX = 8000
+# In order of preference. With all encodings to choose from, the detector reads Windows' Spanish as Polish: "Muńoz".
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MAX_CONTROL_SHARE = 0.01
+
+
+def parse(data: bytes, suffix: str) -> dict[str, Any]:
+    """What the file is, by its content: a `kind` with its details, or a `problem`."""
+    for media_type, signature in IMAGE_SIGNATURES.items():
+        if re.match(signature, data, re.DOTALL):
+            return _image(data, media_type)
+    # PDF viewers put up with junk before the header, but a text that only mentions one is not a PDF.
+    if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:PDF_HEADER_WITHIN_BYTES]):
+        return _pdf(data)
+    return _text(data)
+
+
+def _image(data: bytes, media_type: str) -> dict[str, Any]:
+    from PIL import Image
+
+    Image.MAX_IMAGE_PIXELS = None  # Our own limit is lower, and comes with an explanation.
+    with Image.open(io.BytesIO(data), formats=[media_type.removeprefix("image/")]) as image:
+        if max(image.size) > MAX_IMAGE_SIDE_PX:
+            return {"problem": "too_many_pixels"}
+        # Once a damaged image is in a conversation, the model's API refuses every later turn of it.
+        image.load()
+    return {"kind": "image", "media_type": media_type}
+
+
+def _pdf(data: bytes) -> dict[str, Any]:
+    from pypdf import PdfReader
+
+    document = PdfReader(io.BytesIO(data))
+    # Many statements and invoices are encrypted only against editing, and open with no password.
+    if document.is_encrypted and not document.decrypt(""):
+        return {"problem": "encrypted"}
+    pages = [page.extract_text().replace("\0", "").strip() for page in document.pages]
+    if any(pages):
+        marked = (f"[Page {n}]\n{text or '(no text on this page)'}" for n, text in enumerate(pages, start=1))
+        return {"kind": "text", "media_type": PDF, "text": "\n\n".join(marked)}
+    if document.is_encrypted:  # A scan goes to the model as it is, and its API takes no encrypted PDF.
+        return {"problem": "encrypted"}
+    return {"kind": "scan", "media_type": PDF, "pages": len(pages)} if pages else {"problem": "broken"}
+
+
+def _text(data: bytes) -> dict[str, Any]:
+    from charset_normalizer import from_bytes
+
+    # Its scores for how natural a text looks go wrong on tables full of symbols such as €, so they are not used.
+    matches = from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if match is None or _is_binary(str(match)):
+        return {"problem": "unknown_kind"}
+    return {"kind": "text", "text": str(match).replace("\0", "\ufffd")}
+
+
+def _is_binary(text: str) -> bool:
+    """Exports from databases carry the odd control character, and are text all the same."""
+    controls = sum(text.count(chr(code)) for code in range(ord("\t")))
+    return controls > max(1, len(text) * MAX_CONTROL_SHARE)
+
+
+if __name__ == "__main__":
+    serve(parse)

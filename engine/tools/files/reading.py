@@ -1,0 +1,143 @@
+"""A file as a model can take it: as text, as an image, or as a scanned PDF."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+
+from engine.kernel.phrases import Phrase
+from engine.kernel.refusals import Code, Refusal
+from engine.tools.files.formats import MAX_IMAGE_SIDE_PX
+from engine.tools.files.parsing import TooCostly, Unparsable, parse_in_child
+from engine.tools.files.workspace import MAX_FILE_BYTES, MEGABYTE, quoted
+
+# The model's API takes 5 MB an image and 32 MB a request, both counted in base64, which adds a third.
+MAX_IMAGE_BYTES = 5 * MEGABYTE * 3 // 4
+MAX_SCAN_BYTES = 20 * MEGABYTE
+MAX_SCAN_PAGES = 100
+
+TEXT_TYPES = {
+    ".csv": "text/csv",
+    ".htm": "text/html",
+    ".html": "text/html",
+    ".json": "application/json",
+    ".md": "text/markdown",
+    ".tsv": "text/tab-separated-values",
+    ".xml": "application/xml",
+}
+
+_PROBLEMS: dict[str, tuple[Code, Phrase]] = {
+    "unknown_kind": (
+        Code.INVALID,
+        Phrase(
+            "it is another kind of file. Export it as PDF, CSV or UTF-8 text and send it again",
+            "es otro tipo de archivo. Expórtalo a PDF, CSV o texto UTF-8 y vuelve a enviarlo",
+        ),
+    ),
+    "broken": (
+        Code.INVALID,
+        Phrase(
+            "it is damaged or incomplete. Save it again and send the new copy",
+            "está dañado o incompleto. Guárdalo de nuevo y envía esa copia",
+        ),
+    ),
+    "encrypted": (
+        Code.INVALID,
+        Phrase(
+            "it is protected with a password. Send a copy without one",
+            "está protegido con contraseña. Envía una copia sin ella",
+        ),
+    ),
+    "too_large": (
+        Code.TOO_LARGE,
+        Phrase(
+            "it is over {most} MB. Send it in smaller parts",
+            "ocupa más de {most} MB. Envíalo en partes más pequeñas",
+            most=MAX_FILE_BYTES // MEGABYTE,
+        ),
+    ),
+    "too_costly": (
+        Code.TOO_LARGE,
+        Phrase(
+            "it takes too much time or memory. Send only the part that matters",
+            "requiere demasiado tiempo o memoria. Envía solo la parte que importa",
+        ),
+    ),
+    "image_too_large": (
+        Code.TOO_LARGE,
+        Phrase(
+            "an image can be {most:number} MB at most. Send a smaller copy",
+            "una imagen puede ocupar {most:number} MB como mucho. Envía una copia más pequeña",
+            most=MAX_IMAGE_BYTES / MEGABYTE,
+        ),
+    ),
+    "too_many_pixels": (
+        Code.TOO_LARGE,
+        Phrase(
+            "an image can be {most:number} pixels a side at most. Send a smaller copy",
+            "una imagen puede medir {most:number} píxeles de lado como mucho. Envía una copia más pequeña",
+            most=MAX_IMAGE_SIDE_PX,
+        ),
+    ),
+    "scan_too_large": (
+        Code.TOO_LARGE,
+        Phrase(
+            "a scanned PDF can have {pages} pages and {most} MB at most. Send it in smaller parts",
+            "un PDF escaneado puede tener {pages} páginas y {most} MB como mucho. Envíalo por partes",
+            pages=MAX_SCAN_PAGES,
+            most=MAX_SCAN_BYTES // MEGABYTE,
+        ),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`text` is the whole text, however long. For an image or a scan it is empty: send the bytes themselves."""
+
+    kind: Literal["text", "image", "scan"]
+    media_type: str
+    text: str
+
+
+async def read_file(name: str, data: bytes) -> Reading:
+    """Read a file, judging its kind by its content and not by its name."""
+    if len(data) > MAX_FILE_BYTES:
+        raise _refusal(name, "too_large")
+    suffix = PurePosixPath(name).suffix.lower()
+    try:
+        found = await parse_in_child("engine.tools.files.formats", data, suffix=suffix)
+    except TooCostly:
+        raise _refusal(name, "too_costly") from None
+    except Unparsable:
+        raise _refusal(name, "broken") from None
+    except OSError as error:
+        raise Refusal(
+            Code.UNAVAILABLE,
+            "I cannot read “{name}” just now ({cause}). Send it again in a moment.",
+            "Ahora mismo no puedo leer «{name}» ({cause}). Vuelve a enviarlo en un momento.",
+            name=quoted(name),
+            cause=error.strerror,
+        ) from None
+
+    match found:
+        case {"problem": problem}:
+            raise _refusal(name, problem)
+        case {"kind": "image"} if len(data) > MAX_IMAGE_BYTES:
+            raise _refusal(name, "image_too_large")
+        case {"kind": "scan", "pages": pages} if pages > MAX_SCAN_PAGES or len(data) > MAX_SCAN_BYTES:
+            raise _refusal(name, "scan_too_large")
+    media_type = found.get("media_type") or TEXT_TYPES.get(suffix, "text/plain")
+    return Reading(found["kind"], media_type, found.get("text", ""))
+
+
+def _refusal(name: str, problem: str) -> Refusal:
+    code, reason = _PROBLEMS[problem]
+    return Refusal(
+        code,
+        "I cannot read “{name}”: {reason}. I can read text files (such as TXT, Markdown, CSV and JSON), PDFs, "
+        "and JPEG, PNG, GIF and WebP images.",
+        "No puedo leer «{name}»: {reason}. Puedo leer archivos de texto (como TXT, Markdown, CSV y JSON), "
+        "PDF e imágenes JPEG, PNG, GIF y WebP.",
+        name=quoted(name),
+        reason=reason,
+    )
