@@ -197,10 +197,7 @@ def _list_lines(items: Items) -> list[Run]:
 def _indented(lines: list[Run], first: str, rest: str) -> list[Run]:
     if not lines or _is_block(lines[0]):
         lines = [(), *lines]
-    return [
-        line if _is_block(line) else (Piece(rest if index else first), *line)
-        for index, line in enumerate(lines)
-    ]
+    return [line if _is_block(line) else (Piece(rest if index else first), *line) for index, line in enumerate(lines)]
 
 
 def _is_block(line: Run) -> bool:

@@ -13,7 +13,7 @@ from sqlalchemy.engine.interfaces import DBAPICursor
 
 from storage.backends import Backend
 from storage.errors import StorageUnavailable
-from storage.transaction import Transaction
+from storage.transaction import Broken, Transaction
 
 T = TypeVar("T")
 TxT = TypeVar("TxT", bound=Transaction)
@@ -69,7 +69,7 @@ class Database(Generic[TxT]):
             try:
                 link = link or self._connect()
                 self._transact(*link, begin, batch)
-            except Exception as error:
+            except (Broken, Exception) as error:
                 # The transaction itself broke. Dropping the connection rolls back whatever is left of it.
                 for job in batch:
                     job.error, job.effects = StorageUnavailable(str(getattr(error, "orig", error))), []
@@ -83,7 +83,6 @@ class Database(Generic[TxT]):
         return connection, connection.connection.cursor()
 
     def _transact(self, connection: Connection, cursor: DBAPICursor, begin: Sequence[str], batch: list[_Job]) -> None:
-        outage = connection.dialect.loaded_dbapi.OperationalError
         for statement in begin:
             cursor.execute(statement)
         for job in batch:
@@ -93,8 +92,6 @@ class Database(Generic[TxT]):
                     job.result = job.function(tx)
                 job.effects = tx.effects
             except Exception as error:
-                if isinstance(getattr(error, "orig", error), outage):
-                    raise
                 job.error = error
         cursor.execute("COMMIT")
 

@@ -15,6 +15,10 @@ from storage.prepared import M, Match, Prepared, snapshot, table_of
 P = ParamSpec("P")
 
 
+class Broken(BaseException):
+    """The database failed under a transaction. No handler may take that for one call's own fault and go on."""
+
+
 class Transaction:
     def __init__(self, connection: Connection, cursor: DBAPICursor) -> None:
         self._connection = connection
@@ -33,20 +37,23 @@ class Transaction:
         self._cursor.execute("SAVEPOINT part")
         try:
             yield
-        except BaseException:
+        except Exception as error:
+            cause = getattr(error, "orig", error)
+            if isinstance(cause, self._dialect.loaded_dbapi.OperationalError):
+                raise Broken(str(cause)) from None
             del self.effects[effects:]
             self._cursor.execute("ROLLBACK TO SAVEPOINT part")
             self._cursor.execute("RELEASE SAVEPOINT part")
             raise
         self._cursor.execute("RELEASE SAVEPOINT part")
 
-    def find(self, model: type[M], **equal: Any) -> M | None:
+    def find(self, model: type[M], /, **equal: Any) -> M | None:
         """The first row, by primary key, with these values."""
         match, values = _match(equal)
         rows = self.query(prepared.selecting(model, match, True), **values)
         return snapshot(model, rows[0]) if rows else None
 
-    def find_all(self, model: type[M], **equal: Any) -> list[M]:
+    def find_all(self, model: type[M], /, **equal: Any) -> list[M]:
         match, values = _match(equal)
         return [snapshot(model, row) for row in self.query(prepared.selecting(model, match, False), **values)]
 
@@ -58,18 +65,18 @@ class Transaction:
             raise LookupError(f"no {model.__name__} {key!r}")
         return row
 
-    def insert(self, model: type[M], **values: Any) -> M:
+    def insert(self, model: type[M], /, **values: Any) -> M:
         return cast(M, self._insert(model, values, "fail"))
 
-    def insert_new(self, model: type[M], **values: Any) -> M | None:
+    def insert_new(self, model: type[M], /, **values: Any) -> M | None:
         """Insert, unless a unique index says that the row is there already."""
         return self._insert(model, values, "skip")
 
-    def put(self, model: type[M], **values: Any) -> M:
+    def put(self, model: type[M], /, **values: Any) -> M:
         """Insert, or replace the row with the same primary key."""
         return cast(M, self._insert(model, values, "replace"))
 
-    def update(self, row: M, **values: Any) -> M:
+    def update(self, row: M, /, **values: Any) -> M:
         """Change these columns, and return the snapshot with them changed."""
         model = type(row)
         self.update_where(model, {name: getattr(row, name) for name in prepared.key_of(model)}, **values)
@@ -81,7 +88,7 @@ class Transaction:
         self.query(prepared.updating(model, match, tuple(values)), **conditions, **values)
         return self._cursor.rowcount
 
-    def delete(self, model: type[SQLModel], **equal: Any) -> int:
+    def delete(self, model: type[SQLModel], /, **equal: Any) -> int:
         match, values = _match(equal)
         self.query(prepared.deleting(model, match), **values)
         return self._cursor.rowcount

@@ -1,7 +1,6 @@
 """The one permission check, and the audit record."""
 
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 from typing import Any
 
 from engine.kernel.phrases import Phrase, shortened
@@ -22,8 +21,8 @@ _WAYS = {
 
 
 def granted(patterns: Iterable[str], verb: str) -> bool:
-    """Grants and scopes are verbs' names, in which `*` stands for anything."""
-    return any(fnmatchcase(verb, pattern) for pattern in patterns)
+    """Grants and scopes are verbs' names, or their beginnings followed by `*`."""
+    return any(verb.startswith(p[:-1]) if p.endswith("*") else verb == p for p in patterns)
 
 
 def require(member: Member, permission: Permission) -> None:

@@ -39,14 +39,11 @@ def result_of(run: Run) -> Any:
     raise Refusal.of(Code(run.code or Code.FAILED), runs.reason_of(run) or cancelled.phrase)
 
 
-def carried_out_before(tx: Tx, run: Run) -> list[Run]:
-    """The irreversible calls that were done, or may have been, by the runs that this one retries."""
-    done: list[Run] = []
-    while run.retry_of:
-        run = tx.get(Run, run.retry_of)
-        acts = [call for call in tx.find_all(Run, parent_id=run.id) if call.fingerprint]
-        done += [call for call in acts if call.state == runs.State.COMPLETED or doubts.may_have_happened(tx, call)]
-    return done
+def carried_out_by(tx: Tx, run: Run) -> list[Run]:
+    """The irreversible calls that were done, or may have been, by this run and by those that it retries."""
+    acts = [call for call in tx.find_all(Run, parent_id=run.id) if call.fingerprint]
+    done = [call for call in acts if call.state == runs.State.COMPLETED or doubts.may_have_happened(tx, call)]
+    return done + (carried_out_by(tx, tx.get(Run, run.retry_of)) if run.retry_of else [])
 
 
 def _begin(tx: Tx, run: Run) -> Work | None:
@@ -60,6 +57,14 @@ def _begin(tx: Tx, run: Run) -> Work | None:
     verb, caller = tx.kernel.catalog.verb(run.input["verb"]), caller_of(tx, run)
     access.check(verb, caller)
     args = verb.parse(run.input["args"])
+    stakes = verb.stakes(Call(tx, caller), args)
+    same = run.fingerprint and run.input["scope"] == (stakes.scope and stakes.scope.key)
+    if stakes.effect == Effect.IRREVERSIBLE and not same:
+        raise Refusal(
+            Code.CONFLICT,
+            "It would no longer do the same as when it was asked for, so it was not done. Ask for it again.",
+            "Ya no haría lo mismo que cuando se pidió, así que no se ha hecho. Vuelve a pedirlo.",
+        )
     if run.fingerprint:
         doubts.refuse_if_in_doubt(tx, run.fingerprint)
     if not verb.outside:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from engine.kernel.access import granted
 from engine.kernel.events import Event
 from engine.kernel.phrases import shortened
 from engine.kernel.refusals import Code, Refusal
@@ -17,7 +18,6 @@ from storage.tables import Run
 if TYPE_CHECKING:
     from engine.kernel.claims import Claim
 
-E = TypeVar("E", bound=Event)
 F = TypeVar("F", bound=Callable[..., Any])
 Work = Callable[["Claim"], Awaitable[None]]
 
@@ -67,8 +67,8 @@ class Feature:
         self.kinds.append(kind)
         return kind
 
-    def on(self, event: type[E]) -> Callable[[Callable[[Tx, E], None]], Callable[[Tx, E], None]]:
-        def subscribe(handler: Callable[[Tx, E], None]) -> Callable[[Tx, E], None]:
+    def on(self, event: type[Event]) -> Callable[[F], F]:
+        def subscribe(handler: F) -> F:
             self.handlers.append((event, handler))
             return handler
 
@@ -85,6 +85,12 @@ class Catalog:
             self.kinds |= {kind.name: kind for kind in feature.kinds}
             for event, handler in feature.handlers:
                 self.handlers[event].append(handler)
+
+    def check_patterns(self, patterns: Iterable[str]) -> None:
+        """Refuse a grant or a scope that covers no verb, since it is surely misspelt."""
+        for pattern in patterns:
+            if not any(granted([pattern], name) for name in self.verbs):
+                self.verb(pattern)
 
     def verb(self, name: str) -> Verb:
         if name not in self.verbs:

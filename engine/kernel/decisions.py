@@ -92,6 +92,11 @@ def subject_of(decision: Decision) -> str:
     return f"{CARD}:{decision.batch_id or decision.id}"
 
 
+def subject_alone(decision_id: int) -> str:
+    """For a card that shows this decision by itself, even if it shares another."""
+    return f"{CARD}:{decision_id}:alone"
+
+
 def show(tx: Tx, decision: Decision, address: str, reader_id: int | None, *, reminder: bool = False) -> None:
     payload = {"decision": decision.batch_id or decision.id, "reminder": reminder}
     subject = subject_of(decision)
@@ -112,6 +117,7 @@ def show_to_all(tx: Tx, decision: Decision, *, reminder: bool = False) -> None:
 
 def refresh(tx: Tx, decision: Decision) -> None:
     outbox.refresh(tx, subject_of(decision), CARD, {"decision": decision.batch_id or decision.id})
+    outbox.refresh(tx, subject_alone(decision.id), CARD, {"decision": decision.id, "alone": True})
 
 
 def pass_to_admins(tx: Tx, decision: Decision) -> None:

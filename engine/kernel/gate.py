@@ -74,6 +74,13 @@ def submit(
         return InReview(run.id, reviews.ask(tx, run, caller, stakes, purpose).id)
 
 
+def review_again(tx: Tx, expired: Run) -> Run:
+    """A new run for a call whose review expired. Its arguments are the same, and it is checked at approval."""
+    kept = ("input", "fingerprint", "requester_id", "agent_id", "conversation_id", "address", "private")
+    columns = {name: getattr(expired, name) for name in (*kept, "parent_id", "root_id", "depth", "background")}
+    return runs.create(tx, calls.CALL, state=runs.State.NEEDS_REVIEW, **columns)
+
+
 async def call(kernel: "Kernel", who: Callable[[Tx], Caller], name: str, args: Mapping[str, Any]) -> Any:
     """Call a verb from outside any transaction, and wait for its result."""
     verb = kernel.catalog.verb(name)
@@ -130,7 +137,8 @@ def _would_repeat(tx: Tx, caller: Caller, fingerprint: str) -> bool:
     last = tx.select(Run, col(Run.fingerprint) == fingerprint, order_by=[col(Run.id).desc()], limit=1)
     if last and last[0].state != runs.State.COMPLETED and (last[0].output or {}).get("happened"):
         return True
-    done = calls.carried_out_before(tx, caller.run) if caller.run else []
+    retried = caller.run and caller.run.retry_of
+    done = calls.carried_out_by(tx, tx.get(Run, retried)) if retried else []
     return any(run.fingerprint == fingerprint for run in done)
 
 
@@ -166,6 +174,7 @@ def _create_run(
             "via": caller.via,
             "key": caller.key.id if caller.key else None,
             "effect": stakes.effect,
+            "scope": stakes.scope and stakes.scope.key,
             "summary": summary.dump(),
         },
         **columns,

@@ -43,6 +43,10 @@ class Refusal(Exception):
         return str(self.phrase)
 
 
+class NeedsPerson(Refusal):
+    """Only a person can put it right, so when an agent is told this, its chat is too."""
+
+
 def unexpected() -> Refusal:
     """For a fault of ours, whose details are in the log."""
     return Refusal(

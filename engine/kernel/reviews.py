@@ -1,6 +1,7 @@
 """The card for a gated call. The engine writes it, from the very arguments that approval will run."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -25,6 +26,8 @@ MAX_DETAIL_CHARS = 1200
 MAX_PURPOSE_CHARS = 300
 # Characters that would let a card read differently from what is run: controls, zero widths, bidi overrides.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+_APPROVE = replace(APPROVE, leads_to=Phrase("exactly this runs, once.", "se ejecuta exactamente esto, una vez."))
+_REJECT = replace(REJECT, leads_to=Phrase("it is not done.", "no se hace."))
 
 
 def summary_of(run: Run) -> Phrase:
@@ -49,7 +52,7 @@ def _shown(value: Any) -> str:
 
 def ask(tx: Tx, run: Run, caller: Caller, stakes: Stakes, purpose: str) -> Decision:
     to = _approvers(tx, caller, stakes)
-    options = [APPROVE, REJECT, *([CHANGES] if caller.agent else [])]
+    options = [_APPROVE, _REJECT, *([CHANGES] if caller.agent else [])]
     data: dict[str, Any] = {}
     if stakes.scope and caller.agent and any(map(is_admin, audiences.people_in(tx, to))):
         covers = Phrase(
@@ -65,10 +68,11 @@ def ask(tx: Tx, run: Run, caller: Caller, stakes: Stakes, purpose: str) -> Decis
         changed=_who_asks(caller, shortened(purpose, MAX_PURPOSE_CHARS)),
         details=details,
         files=attached,
-        question=Phrase("Nothing is done yet. Go ahead?", "Aún no se ha hecho nada. ¿Adelante?"),
+        done=Phrase("only preparing it.", "solo prepararlo."),
+        question=Phrase("Go ahead?", "¿Adelante?"),
         options=tuple(options),
-        fallback=Phrase("it is not done.", "no se hace."),
-        after=Phrase("if approved, exactly this runs, once.", "si se aprueba, se ejecuta exactamente esto, una vez."),
+        fallback=_REJECT.leads_to,
+        after=Phrase("this card shows how it went.", "esta tarjeta mostrará cómo ha ido."),
     )
     return decisions.ask(
         tx,

@@ -90,5 +90,6 @@ Names = Annotated[list[Name], Field(max_length=100), BeforeValidator(_listed)]
 """A list, or one text with commas."""
 Dollars = Annotated[float, Field(ge=0, le=1e6), BeforeValidator(_pointed)]
 Zone = Annotated[str, AfterValidator(zone_named)]
+Switch = Annotated[bool, BeforeValidator(lambda word: True if folded(str(word)) == "si" else word)]
 Limit = Annotated[int, Field(ge=1, le=200)]
 Cursor = Annotated[str, StringConstraints(pattern="^[0-9]{1,15}$")]

@@ -83,6 +83,11 @@ class Call:
         return self.caller.member
 
 
+def reviewed_for_agents(summary: Phrase) -> Callable[[Call], Stakes]:
+    """The effect of a change that a person can undo, but that an agent must not make unasked."""
+    return lambda call: Stakes(Effect.IRREVERSIBLE if call.caller.agent else Effect.REVERSIBLE, summary)
+
+
 @dataclass(frozen=True)
 class Errand:
     """The first argument of a verb that acts on the outside world."""

@@ -1,0 +1,95 @@
+"""Puts what a member says into the conversation at that address."""
+
+from dataclasses import asdict
+
+from sqlmodel import col
+
+from conversations.port import Message
+from engine.agents import budget, inbox, prompt
+from engine.agents.model import NOT_CONFIGURED, Model
+from engine.agents.replies import Block
+from engine.kernel import outbox
+from engine.kernel.access import require
+from engine.kernel.phrases import Phrase
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.roles import Permission, may
+from engine.kernel.runs import State
+from engine.kernel.tx import Tx
+from engine.kernel.values import local_time
+from storage.tables import Agent, Conversation, InboxEntry, Member, Run
+
+ALBUM_GATHER_S = 0.8
+STAYS_IN_THREAD_S = 24 * 3600
+MAX_QUOTED_CHARS = 2000
+MAX_WAITING_MESSAGES = 200
+
+
+def hear(tx: Tx, member: Member, message: Message) -> None:
+    conversation = inbox.conversation_at(tx, message.address)
+    if conversation.private != message.private:
+        conversation = tx.update(conversation, private=message.private)
+    if not (message.addressed or _is_for_us(tx, conversation, member, message)):
+        if message.text:
+            inbox.note(tx, conversation.id, message.text, "quoted", said_by=member.name)
+        return
+    require(member, Permission.AGENT_RUN)
+    if not tx.kernel.part(Model).configured:
+        raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
+    if conversation.turn_id:
+        _while_busy(tx, conversation, member)
+    if not message.forwarded:
+        tx.emit(inbox.MemberTyped(conversation.id, tx.mask(message.text)))
+    inbox.deliver(
+        tx,
+        conversation.id,
+        member.id,
+        _blocks(tx, conversation, member, message),
+        gather_s=ALBUM_GATHER_S if message.album else 0,
+        attachments=[asdict(attachment) for attachment in message.attachments],
+        message_id=message.message_id,
+    )
+
+
+def _is_for_us(tx: Tx, conversation: Conversation, member: Member, message: Message) -> bool:
+    """In a thread that we are in, or the rest of an album whose caption named us."""
+    if message.album and conversation.turn_id:
+        turn = tx.get(Run, conversation.turn_id)
+        if turn.state == State.PENDING and turn.requester_id == member.id:
+            return True
+    recent = tx.now - (conversation.last_turn_at or 0) < STAYS_IN_THREAD_S
+    return message.threaded and recent and may(member, Permission.AGENT_RUN)
+
+
+def _while_busy(tx: Tx, conversation: Conversation, member: Member) -> None:
+    waiting = (col(InboxEntry.conversation_id) == conversation.id, col(InboxEntry.member_id) == member.id)
+    if tx.count(InboxEntry, *waiting) >= MAX_WAITING_MESSAGES:
+        raise Refusal(
+            Code.RATE_LIMITED,
+            "I already have {most} messages of yours waiting, so I did not take this one. Wait, or use /stop.",
+            "Ya tengo {most} mensajes tuyos en espera, así que no he recogido este. Espera o usa /parar.",
+            most=MAX_WAITING_MESSAGES,
+        )
+    if tx.get(Run, conversation.turn_id).event_key == budget.RAISED and conversation.address:
+        kept = Phrase(
+            "The budget is still spent. I have your message, and will answer when there is more.",
+            "El presupuesto sigue agotado. Tengo tu mensaje y responderé cuando haya más.",
+        )
+        outbox.say(tx, conversation.address, kept, reader_id=member.id, fold=budget.RAISED)
+
+
+def _blocks(tx: Tx, conversation: Conversation, member: Member, message: Message) -> list[Block]:
+    zone = member.timezone or tx.get(Agent, conversation.agent_id).timezone or tx.kernel.config.locale.zone
+    speaker = {
+        "from": member.name,
+        "handle": member.handle,
+        "at": f"{local_time(message.sent_at, zone):%a %F %R} {zone}",
+    }
+    if not message.private:
+        speaker["in"] = "a group"
+    blocks = []
+    if quoted := message.quoted:
+        text = tx.mask(quoted.text)[:MAX_QUOTED_CHARS]
+        blocks.append(prompt.tagged("quoted", text, said_by=quoted.author, role="the next message replies to this"))
+    if message.forwarded:
+        return [*blocks, prompt.tagged("message", "(forwards this)", **speaker), prompt.tagged("quoted", message.text)]
+    return [*blocks, prompt.tagged("message", message.text, **speaker)]

@@ -1,0 +1,124 @@
+"""Brings the files of a message from its platform into the workspace, and before the model."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from conversations.port import MAX_UPLOAD_BYTES, Attachment, Channel
+from engine.agents import prompt, toolbox, transcript
+from engine.agents.replies import Block
+from engine.kernel import outbox
+from engine.kernel.addresses import channel_of
+from engine.kernel.claims import Claim
+from engine.kernel.clock import backoff_s
+from engine.kernel.phrases import Phrase, shortened
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.sending import TryLater
+from engine.kernel.tx import Tx
+from engine.kernel.verbs import Caller, Via
+from engine.tools.files.owners import workspace_of
+from engine.tools.files.reading import Reading, read_file
+from engine.tools.files.workspace import Workspace
+from storage import files
+from storage.tables import Agent, InboxEntry, Member, Run
+
+DOWNLOAD_ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Channels:
+    by_name: Mapping[str, Channel]
+
+
+@dataclass
+class Upload:
+    name: str
+    path: str | None = None
+    data: bytes = b""
+    reading: Reading | None = None
+    problem: Phrase | None = None
+
+
+async def fetch(claim: Claim, attachments: list[dict[str, Any]]) -> list[Upload]:
+    return [await _fetch(claim, Attachment(**attachment)) for attachment in attachments]
+
+
+def attach(tx: Tx, run: Run, entry: InboxEntry, uploads: list[Upload]) -> InboxEntry:
+    """Add them to their message, and tell its sender of those that cannot be read."""
+    for upload in uploads:
+        if upload.problem and run.address:
+            outbox.say(tx, run.address, Phrase.load(tx.mask.deep(upload.problem.dump())), reader_id=run.requester_id)
+    blocks = [block for upload in uploads for block in _blocks(tx, run, upload)]
+    return tx.update(entry, blocks=[*entry.blocks, *tx.mask.deep(blocks)], attachments=[])
+
+
+def is_only_unreadable(entry: InboxEntry, uploads: list[Upload]) -> bool:
+    """There is nothing in it for the model to answer."""
+    wordless = entry.blocks[-1]["text"].endswith(">\n\n</message>")
+    return wordless and bool(uploads) and all(upload.problem for upload in uploads)
+
+
+async def _fetch(claim: Claim, attachment: Attachment) -> Upload:
+    upload = Upload(shortened(attachment.name, 100))
+    try:
+        _check(attachment, upload.name)
+        upload.data = await _download(claim, attachment)
+        workspace = await claim.kernel.read(_workspace, claim.run)
+        upload.path = await asyncio.to_thread(workspace.add, attachment.name, upload.data)
+        upload.reading = await read_file(upload.name, upload.data)
+    except Refusal as refusal:
+        upload.problem = refusal.phrase
+    return upload
+
+
+def _check(attachment: Attachment, name: str) -> None:
+    if attachment.media_type.startswith(("audio/", "video/")):
+        raise Refusal(
+            Code.INVALID,
+            "I can't listen to audio or watch video. Write it to me, or send a photo, a PDF or a text file.",
+            "No puedo escuchar audios ni ver vídeos. Escríbemelo o envía una foto, un PDF o un archivo de texto.",
+        )
+    if (attachment.size or 0) > MAX_UPLOAD_BYTES:
+        raise Refusal(
+            Code.TOO_LARGE,
+            "{name} is too large: I can take files of up to {most} MB. Send a smaller one, or only the part I need.",
+            "{name} es demasiado grande: acepto archivos de hasta {most} MB. Envía uno menor o solo la parte necesaria.",
+            name=name,
+            most=MAX_UPLOAD_BYTES // 2**20,
+        )
+
+
+async def _download(claim: Claim, attachment: Attachment) -> bytes:
+    channel = claim.kernel.part(Channels).by_name.get(channel_of(claim.run.address or ""))
+    for attempt in range(1, DOWNLOAD_ATTEMPTS + 1):
+        if channel is None:
+            break
+        try:
+            return await channel.download(attachment)
+        except TryLater as wait:
+            await claim.kernel.clock.sleep(wait.seconds or backoff_s(attempt))
+    raise Refusal(
+        Code.UNAVAILABLE,
+        "I could not download {name}. Please send it again.",
+        "No pude descargar {name}. Envíalo de nuevo, por favor.",
+        name=shortened(attachment.name, 100),
+    )
+
+
+def _workspace(tx: Tx, run: Run) -> Workspace:
+    member, agent = tx.get(Member, run.requester_id), tx.get(Agent, run.agent_id)
+    return workspace_of(tx, Caller(member, Via.AGENT, run.address, run.private, agent, run))
+
+
+def _blocks(tx: Tx, run: Run, upload: Upload) -> list[Block]:
+    label = {"path": upload.path} if upload.path else {"name": upload.name}
+    reading = upload.reading
+    if reading is None:
+        return [prompt.tagged("file", f"(Not read. The sender was told: {upload.problem})", **label)]
+    if reading.kind == "text":
+        return [prompt.tagged("file", toolbox.text_for(tx, run, tx.mask(reading.text)), **label)]
+    stored = files.save(tx, upload.name, reading.media_type, upload.data, run_id=run.id, now=tx.now)
+    source = {"type": transcript.STORED, "file": stored.id, "media_type": reading.media_type}
+    shown = {"type": "image" if reading.kind == "image" else "document", "source": source}
+    return [prompt.tagged("file", "(follows)", **label), shown]

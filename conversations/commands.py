@@ -1,0 +1,150 @@
+"""A command is a verb with a short syntax. Dispatch, /help and every platform's menu come from these."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+from conversations.port import MenuEntry
+from conversations.words import Word, as_text, option_at
+from engine.kernel.catalog import Catalog
+from engine.kernel.phrases import Phrase, folded, shortened
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.verbs import Verb
+
+
+@dataclass(frozen=True)
+class Command:
+    name: Phrase
+    """One word or two, such as `agent create`."""
+    verb: str
+    summary: Phrase
+    takes: str = ""
+    """The arguments that need no name, in order. The last may end in `...`, for the rest of the text."""
+    example: Phrase | None = None
+    """What follows the name."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    refine: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    also: tuple[str, ...] = ()
+    """Other spellings of its last word."""
+
+    @property
+    def noun(self) -> str:
+        return self.name.en.split()[0]
+
+    @property
+    def spellings(self) -> set[str]:
+        return {folded(word) for word in (self.name.en.split()[-1], self.name.es.split()[-1], *self.also)}
+
+    @property
+    def usage(self) -> Phrase:
+        if self.example is None:
+            return Phrase("/{name}", "/{name}", name=self.name)
+        return Phrase("/{name} {example}", "/{name} {example}", name=self.name, example=self.example)
+
+    def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
+        """Options may stand before or after the rest of the text, and never inside it."""
+        args, names, words = dict(self.fixed), self.takes.split(), list(words)
+        switches = [name for name, parameter in verb.parameters.items() if parameter.default is False]
+        while words:
+            names = [name for name in names if name.rstrip(".") not in args]
+            in_text = bool(names) and names[0].endswith("...")
+            if option := option_at(words, verb.parameters, switches, strict=in_text):
+                args[option[0]], words = option[1], words[option[2] :]
+            elif in_text:
+                words, trailing = _without_trailing_options(words, verb, switches)
+                args |= trailing | {names[0].rstrip("."): as_text(words)}
+                break
+            elif names:
+                args[names[0]] = words.pop(0).text
+            else:
+                raise self._misused(Phrase("I didn't expect “{word}”.", "Sobra «{word}».", word=_shown(words[0])))
+        args = self.refine(args) if self.refine else args
+        if any(p.default is p.empty and name not in args for name, p in verb.parameters.items()):
+            raise self._misused(Phrase("Something is missing.", "Falta algo."))
+        return args
+
+    def _misused(self, problem: Phrase) -> Refusal:
+        return Refusal(
+            Code.INVALID,
+            "{problem} For example: {usage}",
+            "{problem} Por ejemplo: {usage}",
+            problem=problem,
+            usage=self.usage,
+        )
+
+
+class Commands:
+    def __init__(self, commands: Iterable[Command]) -> None:
+        self.all = list(commands)
+        self._plain = [command for command in self.all if " " not in command.name.en]
+        self._nouns = {word: command.noun for command in self._plain for word in command.spellings}
+
+    def noun_for(self, word: str) -> str:
+        typed = folded(word).lstrip("/").partition("@")[0]
+        if typed in self._nouns:
+            return self._nouns[typed]
+        nearest = get_close_matches(typed, self._nouns, 1)
+        raise Refusal(
+            Code.NOT_FOUND,
+            "There is no command /{typed}. {hint}",
+            "No existe el comando /{typed}. {hint}",
+            typed=shortened(typed, 40),
+            hint=_did_you_mean(nearest[0]) if nearest else Phrase("/help lists them.", "Con /ayuda ves la lista."),
+        )
+
+    def parse(self, catalog: Catalog, words: Sequence[Word]) -> tuple[str, dict[str, Any]]:
+        """The verb that these words call, and its arguments."""
+        noun, rest = self.noun_for(words[0].text), words[1:]
+        subs = {word: c for c in self.all if c.noun == noun and c not in self._plain for word in c.spellings}
+        second = folded(rest[0].text) if rest and not rest[0].quoted else ""
+        if second in subs:
+            return subs[second].verb, subs[second].arguments(catalog.verb(subs[second].verb), rest[1:])
+        # A noun may mean two things: bare, it lists, and with a name it shows that one.
+        plain = [command for command in self._plain if command.noun == noun]
+        if len(rest) == 1 and second in ("list", "lista", "listar") and subs:
+            rest = []
+        command = plain[-1] if rest and not option_at(rest, (), (), strict=False) else plain[0]
+        try:
+            return command.verb, command.arguments(catalog.verb(command.verb), rest)
+        except Refusal:
+            if nearest := get_close_matches(second, subs, 1):
+                raise Refusal.of(Code.INVALID, _did_you_mean(f"{words[0].text.lstrip('/')} {nearest[0]}")) from None
+            raise
+
+    def menu(self) -> list[MenuEntry]:
+        firsts = {command.noun: command for command in reversed(self._plain)}
+        return [
+            MenuEntry(
+                firsts[noun].name,
+                firsts[noun].summary,
+                tuple(_last_word(c.name) for c in self.all if c.noun == noun and c not in self._plain),
+            )
+            for noun in dict.fromkeys(command.noun for command in self._plain)
+        ]
+
+
+def _without_trailing_options(
+    words: list[Word], verb: Verb, switches: list[str]
+) -> tuple[list[Word], dict[str, str | bool]]:
+    found: dict[str, str | bool] = {}
+    while len(words) > 1:
+        sizes = (size for size in (2, 1) if len(words) > size)
+        options = ((size, option_at(words[-size:], verb.parameters, switches, strict=True)) for size in sizes)
+        option = next((option for size, option in options if option and option[2] == size), None)
+        if option is None:
+            break
+        found[option[0]], words = option[1], words[: -option[2]]
+    return words, found
+
+
+def _did_you_mean(command: str) -> Phrase:
+    return Phrase("Did you mean /{command}?", "¿Querías decir /{command}?", command=command)
+
+
+def _last_word(name: Phrase) -> Phrase:
+    return Phrase(name.en.split()[-1], name.es.split()[-1])
+
+
+def _shown(word: Word) -> str:
+    return shortened(word.text, 40)

@@ -1,0 +1,96 @@
+"""What a feature adds to chat: commands, and the cards for its verbs' results and its notices."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from conversations.cards import Button, Card, File
+from conversations.commands import Command, Commands
+from conversations.port import Channel, Message
+from engine.kernel.catalog import F, Feature
+from engine.kernel.phrases import Locale
+from engine.kernel.tx import Tx
+from engine.kernel.values import Page
+from engine.kernel.verbs import Caller
+from storage import files
+from storage.tables import Member, Notice, StoredFile
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Where a card is shown, and to whom."""
+
+    tx: Tx
+    locale: Locale
+    reader: Member | None
+    address: str
+    channels: Mapping[str, Channel] = field(default_factory=dict)
+    verb: str = ""
+    args: Mapping[str, Any] = field(default_factory=dict)
+    """For a result, the call that gave it."""
+
+    def more(self, page: Page[Any]) -> tuple[Button, ...]:
+        if page.next is None:
+            return ()
+        return (Button(self.locale("More ›", "Más ›"), self.verb, {**self.args, "cursor": page.next}),)
+
+    def file(self, file_id: int) -> File:
+        stored = self.tx.get(StoredFile, file_id)
+        return File(stored.name, stored.media_type, files.load(self.tx, file_id))
+
+
+@dataclass(frozen=True)
+class ResultCard:
+    render: Callable[[Scene, Any], Card]
+    quiet: Literal["never", "after_press", "in_chat"] = "never"
+    """When it is left out, because the call's effect shows by itself."""
+    subject: Callable[[Any], str] | None = None
+    """From the result's JSON, what the card is about, so that it is kept up to date."""
+    noted: bool = True
+
+
+@dataclass(frozen=True)
+class NoticeCard:
+    render: Callable[[Scene, Notice], Card]
+    noted: Callable[[Tx, Notice], bool] = lambda tx, notice: True
+    """Whether the agent at its address is told that it was posted."""
+    copy: Literal["card", "prompt"] | None = "card"
+    """A `card` is replaced when its subject changes. A `prompt` only ties replies to it."""
+
+
+Shortcut = Callable[[Tx, Caller, Message], tuple[str, dict[str, Any]] | None]
+"""Says which call, if any, a plain message stands for."""
+
+
+class ChatFeature(Feature):
+    def __init__(self) -> None:
+        super().__init__()
+        self.commands: list[Command] = []
+        self.results: dict[str, ResultCard] = {}
+        self.notices: dict[str, NoticeCard] = {}
+        self.shortcuts: list[Shortcut] = []
+
+    def result(self, *verbs: str, **options: Any) -> Callable[[F], F]:
+        def declare(render: F) -> F:
+            self.results |= dict.fromkeys(verbs, ResultCard(render, **options))
+            return render
+
+        return declare
+
+    def notice(self, kind: str, **options: Any) -> Callable[[F], F]:
+        def declare(render: F) -> F:
+            self.notices[kind] = NoticeCard(render, **options)
+            return render
+
+        return declare
+
+
+class Repertoire:
+    """All the features' chat parts, together."""
+
+    def __init__(self, features: Iterable[Feature]) -> None:
+        chatty = [feature for feature in features if isinstance(feature, ChatFeature)]
+        self.commands = Commands([command for feature in chatty for command in feature.commands])
+        self.results = {verb: card for feature in chatty for verb, card in feature.results.items()}
+        self.notices = {kind: card for feature in chatty for kind, card in feature.notices.items()}
+        self.shortcuts = [shortcut for feature in chatty for shortcut in feature.shortcuts]

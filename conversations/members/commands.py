@@ -1,0 +1,108 @@
+from conversations.commands import Command
+from conversations.features import ChatFeature
+from engine.kernel.phrases import Phrase
+
+feature = ChatFeature()
+
+feature.commands += [
+    Command(
+        Phrase("member", "miembro"),
+        "members.list",
+        Phrase("Who is in, and with what role", "Quién tiene acceso y con qué rol"),
+        also=("members", "miembros"),
+    ),
+    Command(
+        Phrase("member invite", "miembro invitar"),
+        "members.invite",
+        Phrase(
+            "A one-use invitation, as reviewer, member, admin or owner",
+            "Una invitación de un solo uso, como revisor, miembro, administrador o propietario",
+        ),
+        takes="role",
+        example=Phrase("reviewer", "revisor"),
+    ),
+    Command(
+        Phrase("member add", "miembro añadir"),
+        "members.add",
+        Phrase("Admit an account that you know", "Dar acceso a una cuenta que conoces"),
+        takes="account role",
+        example=Phrase("telegram:1001", "telegram:1001"),
+        also=("agregar",),
+    ),
+    Command(
+        Phrase("member role", "miembro rol"),
+        "members.set_role",
+        Phrase("Change someone's role", "Cambiar el rol de alguien"),
+        takes="member role",
+        example=Phrase("ana admin", "ana administrador"),
+    ),
+    Command(
+        Phrase("member remove", "miembro quitar"),
+        "members.remove",
+        Phrase("Remove someone, at once", "Quitar a alguien, en el acto"),
+        takes="member...",
+        example=Phrase("ana", "ana"),
+        also=("eliminar",),
+    ),
+    Command(
+        Phrase("member requests", "miembro solicitudes"),
+        "members.requests",
+        Phrase("Whether admins are asked about strangers", "Si se pregunta a los administradores por los desconocidos"),
+        takes="on",
+        example=Phrase("off", "no"),
+    ),
+    Command(
+        Phrase("me", "yo"),
+        "me.get",
+        Phrase("Your language, time zone and accounts", "Tu idioma, zona horaria y cuentas"),
+    ),
+    Command(
+        Phrase("me language", "yo idioma"),
+        "me.set",
+        Phrase("English or Spanish", "Español o inglés"),
+        "language",
+        Phrase("es", "en"),
+    ),
+    Command(
+        Phrase("me timezone", "yo zona"),
+        "me.set",
+        Phrase("Your time zone", "Tu zona horaria"),
+        takes="timezone...",
+        example=Phrase("Europe/Madrid", "America/Lima"),
+        also=("zone",),
+    ),
+    Command(
+        Phrase("me name", "yo nombre"),
+        "me.set",
+        Phrase("What you are called", "Cómo te llamas"),
+        "name...",
+        Phrase("Ana", "Ana"),
+    ),
+    Command(
+        Phrase("me address", "yo destino"),
+        "me.set",
+        Phrase("Where your decisions go first", "Adónde llegan primero tus decisiones"),
+        takes="address",
+        example=Phrase("telegram", "telegram"),
+    ),
+    Command(
+        Phrase("me link", "yo vincular"),
+        "me.link",
+        Phrase("Link your account on another channel", "Vincular tu cuenta de otro canal"),
+    ),
+    Command(
+        Phrase("me key", "yo clave"),
+        "keys.create",
+        Phrase("Make an API key", "Crear una clave de API"),
+        takes="name",
+        example=Phrase("deploys scopes=decisions.*", "despliegues alcance=decisions.*"),
+    ),
+    Command(Phrase("me keys", "yo claves"), "keys.list", Phrase("Your API keys", "Tus claves de API")),
+    Command(
+        Phrase("me revoke", "yo revocar"),
+        "keys.revoke",
+        Phrase("Stop a key", "Revocar una clave"),
+        "key",
+        Phrase("K-2", "K-2"),
+    ),
+]

@@ -1,0 +1,1 @@
+"""Por revisar: decision cards, /review and /ask."""

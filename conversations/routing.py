@@ -1,0 +1,138 @@
+"""Decides what an inbound event is: whose, and whether a code, a command, an answer or talk for the agent."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import structlog
+
+from conversations import moving, results
+from conversations.chat import hearing
+from conversations.features import Repertoire
+from conversations.port import Inbound, Message, Moved, Press
+from conversations.words import words_in
+from engine.kernel import gate, members, outbox
+from engine.kernel.addresses import TERMINAL, place_of
+from engine.kernel.phrases import Phrase
+from engine.kernel.refusals import Code, Refusal, unexpected
+from engine.kernel.tx import Tx
+from engine.kernel.verbs import Caller, Via
+from engine.tools.members import admission, codes, roster
+from engine.tools.members.roster import Person
+from storage.tables import Action, Member, Presence, Receipt
+
+log = structlog.get_logger()
+
+STALE_AFTER_S = 24 * 3600
+MAX_MESSAGE_CHARS = 100_000
+_COMMAND = re.compile(r"\s*/[\w@]+(\s|$)")  # Not a path such as /etc/hosts.
+
+
+def route(tx: Tx, event: Inbound) -> str | None:
+    """Take an event, once. For a press, this may return a text to show to the presser alone."""
+    if tx.insert_new(Receipt, key=event.key, at=tx.now) is None:
+        return None
+    if isinstance(event, Moved):
+        moving.move(tx, event.old, event.new)
+        return None
+    person = Person(**vars(event.sender))
+    member = roster.recognise(tx, person)
+    if member is None and person.account == TERMINAL:
+        member = roster.operator(tx, person.name)
+    outbox.release(tx, event.address)
+    if isinstance(event, Message) and (code := codes.code_in(event.text)):
+        _redeem(tx, code, person, member)
+    elif member:
+        return _from_member(tx, member, event)
+    elif isinstance(event, Press):
+        return admission.locale_for(tx, person).say(admission.NOT_A_MEMBER)
+    elif event.addressed:
+        admission.turn_away(tx, person)
+    return None
+
+
+def _redeem(tx: Tx, code: str, person: Person, member: Member | None) -> None:
+    if member is None and not codes.may_guess(tx, person.account):
+        return
+    try:
+        with tx.savepoint():
+            admission.welcome(tx, codes.redeem(tx, code, person), person)
+    except Refusal as refusal:
+        admission.reply(tx, person, refusal.phrase)
+
+
+def _from_member(tx: Tx, member: Member, event: Message | Press) -> str | None:
+    if not event.private:
+        tx.insert_new(Presence, member_id=member.id, place=place_of(event.address))
+    caller, verb = Caller(member, Via.CHAT, event.address, event.private), None
+    try:
+        with tx.savepoint():
+            if call := _call_in(tx, caller, event):
+                verb = call[0]
+                return _run(tx, caller, event, *call)
+            if isinstance(event, Message):
+                hearing.hear(tx, member, event)
+            return None
+    except Refusal as error:
+        refusal = error
+    except Exception:
+        # One event that we cannot handle must not hold up those behind it.
+        log.exception("inbound.crashed", address=event.address)
+        refusal = unexpected()
+    if isinstance(event, Press):
+        return members.locale_of(tx, member).say(refusal.phrase)
+    in_private = refusal.code == Code.FORBIDDEN or (verb and tx.kernel.catalog.verb(verb).private)
+    to = event.sender.address if in_private and not event.private else event.address
+    outbox.say(tx, to, refusal.phrase, reader_id=member.id)
+    return None
+
+
+def _call_in(tx: Tx, caller: Caller, event: Message | Press) -> tuple[str, Mapping[str, Any]] | None:
+    if isinstance(event, Press):
+        action = tx.find(Action, token=tx.mask(event.token))
+        if action is None:
+            raise Refusal(
+                Code.NOT_FOUND,
+                "That button no longer works. Give the command again.",
+                "Ese botón ya no funciona. Vuelve a escribir el comando.",
+            )
+        return action.verb, action.args
+    if len(event.text) > MAX_MESSAGE_CHARS:
+        raise Refusal(
+            Code.TOO_LARGE,
+            "That message is too long: the limit is {most:number} characters. Send it as a file.",
+            "Ese mensaje es demasiado largo: el límite es de {most:number} caracteres. Envíalo como archivo.",
+            most=MAX_MESSAGE_CHARS,
+        )
+    if event.forwarded:
+        return None
+    repertoire = tx.kernel.part(Repertoire)
+    if event.addressed and _COMMAND.match(event.text):
+        return repertoire.commands.parse(tx.kernel.catalog, words_in(tx.mask(event.text)))
+    return next(filter(None, (shortcut(tx, caller, event) for shortcut in repertoire.shortcuts)), None)
+
+
+def _run(tx: Tx, caller: Caller, event: Message | Press, verb: str, args: Mapping[str, Any]) -> str | None:
+    if event.sent_at is not None and tx.now - event.sent_at > STALE_AFTER_S:
+        raise Refusal(
+            Code.CONFLICT,
+            "You sent that on {at:when}, more than a day ago, so I have not acted on it. Send it again if you "
+            "still want it.",
+            "Enviaste eso el {at:when}, hace más de un día, así que no lo he aplicado. Vuelve a enviarlo si aún "
+            "lo quieres.",
+            at=event.sent_at,
+        )
+    outcome = gate.submit(tx, caller, verb, args)
+    aside = tx.kernel.catalog.verb(verb).private and not event.private
+    to = event.sender.address if aside else event.address
+    results.show(tx, caller, verb, args, outcome, to=to, pressed=event.message_id if isinstance(event, Press) else None)
+    if not aside:
+        return None
+    sent_aside = Phrase(
+        "That is private, so I'm sending it to you directly. If it doesn't arrive, open a chat with me first.",
+        "Eso es privado, así que te lo envío directamente. Si no te llega, abre antes un chat conmigo.",
+    )
+    if isinstance(event, Press):
+        return members.locale_of(tx, caller.member).say(sent_aside)
+    outbox.say(tx, event.address, sent_aside, reader_id=caller.member.id, reply_to=event.message_id)
+    return None

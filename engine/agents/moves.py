@@ -1,0 +1,150 @@
+"""What an agent's run does next. This reads only the journal, so it is also how a run resumes after a crash."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from engine.agents import budget, inbox, outages, prices, prompt, toolbox, transcript
+from engine.agents.model import NOT_CONFIGURED, Model
+from engine.agents.replies import text_of
+from engine.kernel import decisions, journal, runs
+from engine.kernel.events import Event
+from engine.kernel.journal import Kind
+from engine.kernel.phrases import Phrase
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.tx import Tx
+from engine.kernel.values import MICROS
+from storage.tables import Agent, Conversation, Decision, Prompt, Run, Step
+
+SUMMARISE_AT_TOKENS = 100_000
+SUMMARISE_AT_SHARE = 0.7
+MAX_OUTPUT_TOKENS = 16_000
+_CACHED = {"type": "ephemeral"}
+
+
+@dataclass(frozen=True)
+class Duty:
+    """All that differs between kinds of run."""
+
+    finish: Callable[[Tx, Run, str], None]
+    """Given what the agent said. It ends the run."""
+    max_steps: int = 50
+    max_cost: int = 2 * MICROS
+
+
+@dataclass(frozen=True)
+class OutOfBudget(Event):
+    run: Run
+    reason: Phrase
+
+
+@dataclass(frozen=True)
+class Ask:
+    request: dict[str, Any]
+    reserved: budget.Reserved
+    said: str
+    summarising: bool
+
+
+@dataclass(frozen=True)
+class AwaitCall:
+    run_id: int
+    purpose: str
+    said: str
+
+
+Move = Ask | AwaitCall | budget.Crowded | None
+"""None means that the run has ended or parked."""
+
+
+def next_move(tx: Tx, run: Run, duty: Duty) -> Move:
+    steps = journal.steps_of(tx, run)
+    replies = [step for step in steps if step.kind == Kind.REPLY]
+    said = "\n\n".join(filter(None, (text_of(step.content["blocks"]) for step in replies)))
+    calls = transcript.unanswered(steps)
+    for tool_use in calls:
+        if replies[-1].content["stop"] == "max_tokens":
+            toolbox.answer(tx, run, tool_use, "Not run: your reply was cut short. Use smaller steps.", failed=True)
+        elif run_id := toolbox.use(tx, run, tool_use):
+            return AwaitCall(run_id, toolbox.purpose_of(tool_use), said)
+    if calls and runs.is_over(tx.get(Run, run.id)):
+        return None  # One of its own calls ended it.
+    has_spoken = not calls and steps[-1].kind == Kind.REPLY and steps[-1].content["stop"] != "pause_turn"
+    if has_spoken and not _hears_more(tx, run):
+        _conclude(tx, run, duty, steps[-1], said)
+        return None
+    try:
+        if len(replies) >= duty.max_steps:
+            raise Refusal(
+                Code.FAILED,
+                "I stopped after {steps} steps without finishing. Ask me to go on if you want more.",
+                "Me he detenido tras {steps} pasos sin terminar. Pídeme que siga si quieres más.",
+                steps=duty.max_steps,
+            )
+        return None if outages.waits(tx, run) else _ask(tx, tx.get(Run, run.id), duty, said)
+    except Refusal as refusal:  # Failed here, so that the steps in this transaction are kept.
+        runs.fail(tx, run, refusal)
+        return None
+
+
+def _hears_more(tx: Tx, run: Run) -> bool:
+    """A chat leaves what came meanwhile to its next turn. Background work has no next turn."""
+    entries = inbox.waiting_for(tx, run) if run.background else []
+    if entries:
+        inbox.take(tx, run, entries)
+    return bool(entries)
+
+
+def _conclude(tx: Tx, run: Run, duty: Duty, last: Step, said: str) -> None:
+    if run.background and (
+        tx.find(Run, parent_id=run.id, ended_at=None) or tx.find(Decision, run_id=run.id, state=decisions.State.OPEN)
+    ):
+        runs.park(tx, run, event_key=inbox.InboxFilled(last.conversation_id or 0).key)
+        return
+    if last.content["stop"] == "max_tokens":
+        cut = Phrase(
+            "The answer was cut at its length limit. Ask me to go on.",
+            "La respuesta se cortó al llegar a su límite de longitud. Pídeme que siga.",
+        )
+        runs.warn(tx, run, cut)
+        run = tx.get(Run, run.id)
+    duty.finish(tx, run, tx.mask(said))
+
+
+def _ask(tx: Tx, run: Run, duty: Duty, said: str) -> Move:
+    provider = tx.kernel.part(Model)
+    if not provider.configured:
+        raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
+    conversation, agent = tx.get(Conversation, run.conversation_id), tx.get(Agent, run.agent_id)
+    model = agent.model or provider.name
+    rates = prices.rates_for(tx, model)
+    window = provider.context_tokens or rates.context_tokens or 2 * SUMMARISE_AT_TOKENS
+    frozen, steps = tx.get(Prompt, conversation.prompt), transcript.segment_of(tx, conversation)
+    is_long = conversation.context_tokens >= min(SUMMARISE_AT_TOKENS, SUMMARISE_AT_SHARE * window)
+    summarising = is_long and steps[-1].kind != Kind.REPLY
+    request = {
+        "model": model,
+        # One breakpoint is shared by all of the agent's conversations, and the other follows this one's end.
+        "system": [{"type": "text", "text": frozen.system, "cache_control": _CACHED}],
+        "cache_control": _CACHED,
+        "tools": frozen.tools,
+        "messages": transcript.messages_of(steps, *([prompt.tagged("notice", prompt.SUMMARISE)] * summarising)),
+    }
+    if agent.effort:
+        request["output_config"] = {"effort": agent.effort}
+    reserved = budget.reserve(
+        tx,
+        run,
+        agent,
+        model,
+        rates,
+        input_tokens=transcript.estimate_tokens(request),
+        max_tokens=min(MAX_OUTPUT_TOKENS, window // 4),
+        run_limit=duty.max_cost,
+    )
+    if isinstance(reserved, budget.Exhausted):
+        tx.emit(OutOfBudget(run, budget.park(tx, run, agent, reserved)))
+        return None
+    if isinstance(reserved, budget.Crowded):
+        return reserved
+    return Ask(request | {"max_tokens": reserved.max_tokens}, reserved, said, summarising)

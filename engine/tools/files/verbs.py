@@ -1,0 +1,87 @@
+import asyncio
+import mimetypes
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from engine.kernel import outbox
+from engine.kernel.catalog import Feature
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.roles import Permission
+from engine.kernel.tx import Tx
+from engine.kernel.values import Page
+from engine.kernel.verbs import Effect, Errand
+from engine.tools.files.owners import workspace_of
+from engine.tools.files.reading import read_file
+from engine.tools.files.workspace import Entry, Workspace
+from storage import files
+from storage.tables import Run, StoredFile
+
+feature = Feature()
+
+FILE = "file"
+"""The kind of notice that sends a stored file."""
+FilePath = Annotated[str, StringConstraints(min_length=1, max_length=1024)]
+
+
+@dataclass(frozen=True)
+class Touched:
+    path: str
+
+
+async def _workspace(errand: Errand) -> Workspace:
+    return await errand.claim.kernel.read(workspace_of, errand.caller)
+
+
+@feature.verb("files.list", needs=Permission.TOOL_USE, effect=Effect.READ, featured=True)
+async def list_(errand: Errand, path: FilePath = ".") -> Page[Entry]:
+    """List your workspace, which lasts. What people send you is in inbox/."""
+    return Page(await asyncio.to_thread((await _workspace(errand)).entries, path))
+
+
+@feature.verb("files.read", needs=Permission.TOOL_USE, effect=Effect.READ, featured=True)
+async def read(errand: Errand, path: FilePath) -> str:
+    """Read a text file or a PDF."""
+    reading = await read_file(path, await asyncio.to_thread((await _workspace(errand)).read, path))
+    return reading.text if reading.kind == "text" else f"({reading.media_type}, with no text in it)"
+
+
+@feature.verb("files.write", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE, featured=True)
+async def write(errand: Errand, path: FilePath, text: str) -> Touched:
+    """Create or replace a text file."""
+    await asyncio.to_thread((await _workspace(errand)).write, path, text.encode())
+    return Touched(path)
+
+
+@feature.verb("files.delete", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE)
+async def delete(errand: Errand, path: FilePath) -> Touched:
+    """Delete a file from the workspace."""
+    await asyncio.to_thread((await _workspace(errand)).delete, path)
+    return Touched(path)
+
+
+@feature.verb("files.send", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE, featured=True)
+async def send(errand: Errand, path: FilePath) -> Touched:
+    """Send a file to this chat."""
+    data = await asyncio.to_thread((await _workspace(errand)).read, path)
+
+    def post(tx: Tx, run: Run) -> None:
+        member = errand.caller.member
+        payload = {"file": enclose(tx, path, data, run.id).id}
+        outbox.post(tx, run.address or member.address, FILE, payload, reader_id=member.id, sender_id=member.id)
+
+    await errand.claim.write(post)
+    return Touched(path)
+
+
+def enclose(tx: Tx, path: str, data: bytes, run_id: int | None) -> StoredFile:
+    """Freeze a copy of a workspace file, to be sent."""
+    if not data:
+        raise Refusal(
+            Code.INVALID, "{path} is empty, so it cannot be sent.", "{path} está vacío y no se puede enviar.", path=path
+        )
+    name = PurePosixPath(path).name
+    media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    return files.save(tx, name, media_type, tx.mask.data(data), run_id=run_id, now=tx.now)

@@ -1,0 +1,1 @@
+"""Looking into runs, and stopping or retrying them."""

@@ -1,0 +1,1 @@
+"""Secrets, which agents use by name and never see."""
