@@ -18,6 +18,8 @@ class Button:
     verb: str
     args: Mapping[str, Any] = field(default_factory=dict)
     tone: Literal["plain", "primary", "danger"] = "plain"
+    asks: str = ""
+    """The question to put in a form before the press counts, where the platform has forms."""
 
     @property
     def token(self) -> str:

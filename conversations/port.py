@@ -4,12 +4,12 @@ An address is `CHANNEL:PLACE[/THREAD]`, such as `telegram:-100123/7`. An account
 To say that a send failed, a channel raises the outbox's `TryLater`, `Undeliverable` or `Hold`.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from conversations.cards import Card
-from engine.kernel.phrases import Phrase
+from engine.kernel.phrases import Language, Phrase
 
 MAX_UPLOAD_BYTES = 20 * 2**20
 
@@ -25,6 +25,8 @@ class Sender:
     username: str | None = None
     language: str | None = None
     """The platform's language tag for them."""
+    organisation: str | None = None
+    """Their workspace, such as `slack:T0A`, only if they are a full member of it: no guest and no outsider."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,11 @@ class Attachment:
 
 @dataclass(frozen=True)
 class Quoted:
-    """The message that another one replies to."""
+    """An earlier message: the one that another replies to, or one of a thread."""
 
     message_id: str
     text: str
+    """Empty if the platform does not say."""
     author: str
 
 
@@ -66,6 +69,8 @@ class Message:
     attachments: tuple[Attachment, ...] = ()
     album: bool = False
     """More files that belong with this one may be on their way."""
+    aside: str | None = None
+    """In a group, an address that shows right there to the sender alone. Its place is their private address."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,9 @@ class Press:
     token: str
     sent_at: float | None = None
     """When it was pressed, if the platform says."""
+    text: str = ""
+    """What they wrote, if the channel showed a form for a button that `asks`."""
+    aside: str | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,18 @@ class Moved:
     new: str
 
 
-Inbound = Message | Press | Moved
+@dataclass(frozen=True)
+class Bounced:
+    """The platform took a message, and now says that it did not deliver it."""
+
+    key: str
+    sent_key: str
+    """The `key` of that `Outgoing`."""
+    reason: Phrase | None
+    """None if only the person's window was closed, so that it can wait for them to write."""
+
+
+Inbound = Message | Press | Moved | Bounced
 
 
 @dataclass(frozen=True)
@@ -111,6 +130,40 @@ class Outgoing:
     key: str
     """The same on every attempt to send this part."""
     reply_to: str | None = None
+    """The message that it goes under: in its thread, or quoting it."""
+    since: float = 0
+    """When it was queued. If that was before this process began, an earlier one may have posted it."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a platform cannot do. Conversations make up for each, in the same way on any channel."""
+
+    edits: bool = True
+    """Without them, `replace` is never called."""
+    max_buttons: int | None = None
+    """A card with more gets them as numbered text."""
+    window_s: float | None = None
+    """How long after someone last wrote we may write to them. Past it we `knock`, and hold the rest."""
+    bounces: bool = False
+    """A send that worked may still be `Bounced`."""
+
+
+@dataclass(frozen=True)
+class HookRequest:
+    """A request to a channel's webhook. Header names are in lower case."""
+
+    method: str
+    headers: Mapping[str, str]
+    body: bytes
+    query: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class HookResponse:
+    status: int
+    body: bytes = b""
+    media_type: str = "text/plain"
 
 
 class Door(Protocol):
@@ -125,23 +178,37 @@ class Door(Protocol):
         For each press there may be a short text to show to the presser alone.
         """
 
+    async def home(self, sender: Sender) -> Sequence[Card]:
+        """A person's overview, a card for each section. Its buttons are pressed at their private address."""
+
     async def settled(self, address: str) -> None:
         """Return when nothing is running for that address and nothing is waiting to be sent there."""
 
 
 class Channel(Protocol):
-    """Somewhere people talk to us. Adapters translate; they never decide."""
+    """Somewhere people talk to us. Adapters translate; they never decide.
+
+    An adapter subclasses this, and keeps the defaults of what its platform does not have.
+    """
 
     name: str
+    traits: Traits = Traits()
     preview_after_s: float
     """How long a turn runs before its progress is shown."""
     preview_every_s: float
     """How often progress is offered. A channel drops the previews that its platform could not take."""
-    fault: Phrase | None
-    """What keeps it from working just now, with the fix. None when it is healthy."""
+
+    @property
+    def fault(self) -> Phrase | None:
+        """What keeps it from working just now, with the fix. None when it is healthy."""
+        return None
 
     async def listen(self, door: Door) -> None:
         """Hand in events until cancelled, riding out outages. Returning ends the service."""
+
+    async def webhook(self, request: HookRequest) -> HookResponse:
+        """Answer a request to `/hooks/NAME`, with success only once what it carries is committed."""
+        return HookResponse(404)
 
     async def close(self) -> None: ...
 
@@ -152,7 +219,15 @@ class Channel(Protocol):
         """Cut a card into parts that each fit one message: files first, buttons on the last."""
 
     async def send(self, outgoing: Outgoing) -> str:
-        """Post one part and return its message id."""
+        """Post one part and return its message id, which is empty for an aside, since that does not last."""
+
+    async def knock(self, address: str, summary: str, language: Language) -> None:
+        """Past the window, tell someone in one line that messages wait for them, if there is a way to."""
+        return
+
+    async def thread(self, address: str) -> Sequence[Quoted]:
+        """What has been said in the thread at this address, oldest first, if the platform lets us read it."""
+        return ()
 
     async def replace(self, address: str, message_id: str, card: Card) -> None:
         """Show this part, which has no files, instead. `Undeliverable` means that the message is gone."""
@@ -169,3 +244,4 @@ class Channel(Protocol):
 
     def invitation(self, code: str) -> str | None:
         """A link that opens a private chat with us and sends this code, where the platform has them."""
+        return None

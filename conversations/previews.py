@@ -113,7 +113,7 @@ class Previews:
 def _prepare(tx: Tx, preview: Preview) -> tuple[bool, Card | None, str | None]:
     locale = members.locale_of(tx, tx.find(Member, id=preview.reader_id))
     copy = tx.find(Copy, subject=subject_of(preview.run_id), kind=PREVIEW)
-    return tx.get(Run, preview.run_id).state == State.RUNNING, _card(locale, preview), copy and copy.message_id
+    return tx.get(Run, preview.run_id).state == State.RUNNING, _card(locale, preview), copy.message_id if copy else None
 
 
 def _card(_: Locale, preview: Preview) -> Card | None:

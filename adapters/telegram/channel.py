@@ -3,7 +3,7 @@
 import asyncio
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from http import HTTPStatus
 
@@ -19,7 +19,7 @@ from adapters.telegram.sending import Sending
 from adapters.telegram.transport import Api, decoded
 from adapters.telegram.wire import Peer
 from conversations.cards import Card
-from conversations.port import Attachment, Door, Moved, Outgoing
+from conversations.port import Attachment, Channel, Door, HookRequest, HookResponse, Moved, Outgoing
 from engine.kernel.clock import Clock
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
@@ -30,7 +30,7 @@ START_PARAMETER = re.compile(r"[A-Za-z0-9_-]{1,64}")
 log = structlog.get_logger()
 
 
-class TelegramChannel:
+class TelegramChannel(Channel):
     name = "telegram"
     preview_after_s = 1.0
     preview_every_s = 0.5
@@ -62,10 +62,6 @@ class TelegramChannel:
         """Kept in two places, so that a send that works does not hide that nothing is being received."""
         return self._listening.fault or self._api.outage
 
-    @fault.setter
-    def fault(self, fault: Phrase | None) -> None:
-        self._api.outage = fault
-
     async def listen(self, door: Door) -> None:
         self._door = door
         me = await self._listening.insist(self._identify)
@@ -82,9 +78,11 @@ class TelegramChannel:
             self._door = self._receiving = None
             await receiving.stop()
 
-    async def webhook(self, headers: Mapping[str, str], body: bytes) -> int:
+    async def webhook(self, request: HookRequest) -> HookResponse:
+        return HookResponse(await self._take(request.headers.get(SECRET_HEADER, ""), request.body))
+
+    async def _take(self, secret: str, body: bytes) -> int:
         """The HTTP status to answer with. Telegram sends the update again until that is 200."""
-        secret = next((value for name, value in headers.items() if name.lower() == SECRET_HEADER), "")
         if not secrets.compare_digest(secret.encode(errors="replace"), self._webhook_secret.encode()):
             return HTTPStatus.FORBIDDEN
         if self._receiving is None:

@@ -14,7 +14,7 @@ from rich.console import Console
 from adapters.terminal import files, piped, render
 from adapters.terminal.inbound import ADDRESS, Transcript, new_id
 from conversations.cards import Card
-from conversations.port import Attachment, Door, Outgoing
+from conversations.port import Attachment, Channel, Door, Outgoing
 from engine.kernel.clock import Clock
 from engine.kernel.phrases import Locale, Phrase
 from engine.kernel.sending import Undeliverable
@@ -30,11 +30,10 @@ NOT_STORED = Phrase(
 log = structlog.get_logger()
 
 
-class TerminalChannel:
+class TerminalChannel(Channel):
     name = "terminal"
     preview_after_s = 0.2
     preview_every_s = 0.1
-    fault: Phrase | None = None
 
     def __init__(
         self, *, locale: Locale, clock: Clock, history: Path | None = None, welcome: Card | None = None
@@ -100,9 +99,6 @@ class TerminalChannel:
 
     async def download(self, attachment: Attachment) -> bytes:
         return await asyncio.to_thread(files.read, attachment)
-
-    def invitation(self, code: str) -> str | None:
-        return None
 
     async def _converse(self, door: Door) -> None:
         from adapters.terminal.prompt import Prompt  # A pipe does not pay for loading prompt-toolkit.

@@ -56,7 +56,7 @@ def _agents(scene: Scene, page: Page[AgentSummary]) -> Card:
     _ = scene.locale
 
     def line(agent: AgentSummary) -> str:
-        here = agent.here and _("answers here", "responde aquí")
+        here = _("answers here", "responde aquí") if agent.here else ""
         return " · ".join(filter(None, (f"{agent.name} ({agent.handle})", shortened(agent.description, 80), here)))
 
     hint = _("To make one: /agent create NAME INSTRUCTIONS", "Para crear uno: /agente crear NOMBRE INSTRUCCIONES")

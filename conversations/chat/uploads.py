@@ -83,7 +83,7 @@ def _check(attachment: Attachment, name: str) -> None:
         raise Refusal(
             Code.TOO_LARGE,
             "{name} is too large: I can take files of up to {most} MB. Send a smaller one, or only the part I need.",
-            "{name} es demasiado grande: acepto archivos de hasta {most} MB. Envía uno menor o solo la parte necesaria.",
+            "{name} es demasiado grande: acepto archivos de hasta {most} MB. Envía uno menor o solo una parte.",
             name=name,
             most=MAX_UPLOAD_BYTES // 2**20,
         )

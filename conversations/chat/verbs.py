@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 
+from sqlalchemy import ColumnElement
 from sqlmodel import col, select
 
 from conversations.features import ChatFeature, Repertoire
@@ -52,7 +53,7 @@ def stop(call: Call, run: Name | None = None) -> Stopped:
     """Stop your work here, or an admin anyone's, and withdraw its decisions. `run` names just one turn."""
     tx, member = call.tx, call.member
     here = select(Conversation.id).where(col(Conversation.address) == (call.caller.address or ""))
-    where = [col(Run.conversation_id).in_(here), col(Run.state).in_(runs.UNFINISHED)]
+    where: list[ColumnElement[bool]] = [col(Run.conversation_id).in_(here), col(Run.state).in_(runs.UNFINISHED)]
     asked = [col(Decision.conversation_id).in_(here), col(Decision.state) == decisions.State.OPEN]
     if run:
         where.append(col(Run.id) == number_in(run, "R"))

@@ -66,9 +66,9 @@ def _while_open(scene: Scene, decision: Decision, brief: Brief) -> list[str]:
     lines = []
     audience = audiences.audience_of(tx, decision)
     people = [tx.get(Member, member_id) for member_id in audience.members]
-    if not (len(people) == 1 and scene.address in members.addresses_of(tx, people[0])):
-        if names := [*(member.name for member in people), *(_.say(ROLE_NAMES[role]) for role in audience.roles)]:
-            lines.append(_("For: {names}", "Para: {names}", names=", ".join(names)))
+    names = [*(member.name for member in people), *(_.say(ROLE_NAMES[role]) for role in audience.roles)]
+    if names and not (len(people) == 1 and scene.address in members.addresses_of(tx, people[0])):
+        lines.append(_("For: {names}", "Para: {names}", names=", ".join(names)))
     if decision.requester_id and decision.kind != reviews.KIND and (decision.requester_id,) != audience.members:
         lines.append(_("From: {name}", "De: {name}", name=tx.get(Member, decision.requester_id).name))
     lines.append(

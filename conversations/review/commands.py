@@ -19,7 +19,8 @@ _STARTS_WITH_REF = re.compile(r"\s*(D[-‐‑–—]?[0-9]{1,15})(?:[\s:,.]+(.*)
 
 def _addressees_and_options(args: dict[str, Any]) -> dict[str, Any]:
     """`@ana @ben Which day? | Friday | Saturday`"""
-    text, to = args.pop("question", ""), []
+    text = args.pop("question", "")
+    to: list[str] = []
     while mention := re.match(r"@([\w:.-]+),?\s*", text):
         text, to = text[mention.end() :], [*to, mention[1]]
     question, *options = (part.strip() for part in re.split(r"(?<!\|)\|(?!\|)", text))

@@ -12,7 +12,7 @@ from structlog.testing import capture_logs
 from adapters.telegram.channel import TelegramChannel
 from conversations.cards import Button, Card, File
 from conversations.markup import parse
-from conversations.port import Attachment, MenuEntry, Moved, Outgoing, Quoted, Sender
+from conversations.port import Attachment, HookRequest, MenuEntry, Moved, Outgoing, Quoted, Sender
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.sending import TryLater, Undeliverable
@@ -20,7 +20,7 @@ from tests.clock import ControlledClock
 from tests.standins.server import changed, until
 from tests.standins.telegram import Telegram
 
-SECRET = {"X-Telegram-Bot-Api-Secret-Token": "s3cret"}
+SECRET = {"x-telegram-bot-api-secret-token": "s3cret"}
 YES = Button("Sí", "decisions.answer", tone="primary")
 
 
@@ -338,16 +338,20 @@ async def test_the_webhook_says_200_only_with_the_secret_and_once_stored(telegra
         telegram.token, api_root=telegram.url, clock=clock, webhook_url=url, webhook_secret="s3cret"
     )
     body = json.dumps({"update_id": 1} | raw(ana, text="hola")).encode()
-    assert await channel.webhook(SECRET, body) == 503
+
+    async def status(headers, body):
+        return (await channel.webhook(HookRequest("POST", headers, body))).status
+
+    assert await status(SECRET, body) == 503
     async with listening(channel, door):
         assert (await until(lambda: telegram.updates.webhook))["secret_token"] == "s3cret"
-        assert await channel.webhook({}, body) == 403
-        assert await channel.webhook(dict.fromkeys(SECRET, "señal"), body) == 403
-        assert await channel.webhook(SECRET, b"<html>") == 400
+        assert await status({}, body) == 403
+        assert await status(dict.fromkeys(SECRET, "señal"), body) == 403
+        assert await status(SECRET, b"<html>") == 400
         door.broken = True
-        assert await channel.webhook(SECRET, body) == 503
+        assert await status(SECRET, body) == 503
         door.broken = False
-        assert await channel.webhook(SECRET, body) == 200
+        assert await status(SECRET, body) == 200
     assert [event.text for event in door.events] == ["hola"]
     assert calls(telegram, "getUpdates") == []
 

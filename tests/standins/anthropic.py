@@ -22,9 +22,7 @@ __all__ = ["Anthropic", "blocks", "breaks", "calls", "cuts", "fails", "held", "s
 
 MAX_IMAGE_TOKENS = 1600  # The API scales pictures down, so a large one does not fill the context.
 ID_PREFIXES = {"tool_use": "toolu", "server_tool_use": "srvtoolu"}
-NO_PREFILL = (
-    "This model does not support assistant message prefill. The conversation must end with a user message."
-)
+NO_PREFILL = "This model does not support assistant message prefill. The conversation must end with a user message."
 
 
 @dataclass(frozen=True)
@@ -220,9 +218,7 @@ def _usage(reply, prompt_usage):
     if reply.output_tokens is not None:
         usage["output_tokens"] = reply.output_tokens
     if used := [block["name"] for block in reply.content if block["type"] == "server_tool_use"]:
-        usage["server_tool_use"] = {
-            f"{name}_requests": used.count(name) for name in ("web_search", "web_fetch")
-        }
+        usage["server_tool_use"] = {f"{name}_requests": used.count(name) for name in ("web_search", "web_fetch")}
     return usage
 
 

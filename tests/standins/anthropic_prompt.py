@@ -65,12 +65,7 @@ def _essence(block):
 
 def breakpoints(body, parts):
     """The index of the part at which each cache breakpoint falls."""
-    marked = [
-        index
-        for index, part in enumerate(parts)
-        for block in within(part.block)
-        if block.get("cache_control")
-    ]
+    marked = [index for index, part in enumerate(parts) for block in within(part.block) if block.get("cache_control")]
     return [*marked, len(parts) - 1] if body.get("cache_control") else marked
 
 

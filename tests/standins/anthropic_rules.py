@@ -40,9 +40,7 @@ def check(body, betas):
             _check_block(part)
     _check_pairs(parts)
     if (found := len(breakpoints(body, parts))) > MAX_BREAKPOINTS:
-        raise Malformed(
-            f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided. Found {found}."
-        )
+        raise Malformed(f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided. Found {found}.")
 
     binding = body.get("thinking", {}).get("block_binding") or {}
     return _check_thinking(parts, drop=binding.get("prefix_mismatch_behavior") == "drop_block")
@@ -79,9 +77,7 @@ def _check_tool(part):
     if tool["input_schema"].get("type") != "object":
         raise Malformed(f"{part.path}.custom.input_schema.type: Input should be 'object'")
     if _says_nullable(tool["input_schema"]):
-        raise Malformed(
-            f"{part.path}.custom.input_schema: JSON schema is invalid: 'nullable' is not supported"
-        )
+        raise Malformed(f"{part.path}.custom.input_schema: JSON schema is invalid: 'nullable' is not supported")
 
 
 def _says_nullable(schema):
@@ -166,8 +162,7 @@ def _check_thinking(parts, drop):
             if drop:
                 continue
             raise Malformed(
-                f"{part.path}: Invalid `signature` in `thinking` block. "
-                "The block is bound to a different conversation."
+                f"{part.path}: Invalid `signature` in `thinking` block. The block is bound to a different conversation."
             )
         prefix.add(part.role, block)
         kept.append(part)

@@ -49,9 +49,7 @@ class Site(Server):
         return self.requests[count - 1]
 
     async def handle(self, request):
-        visit = Visit(
-            request.method, request.path, dict(request.query), request.headers, await request.read()
-        )
+        visit = Visit(request.method, request.path, dict(request.query), request.headers, await request.read())
         self.requests.append(visit)
         changed()
         if self._holds:
@@ -66,9 +64,7 @@ class Site(Server):
             body = await body
         if not isinstance(body, str | bytes):
             body = json.dumps(body)
-        return web.Response(
-            body=body.encode() if isinstance(body, str) else body, status=status, headers=headers
-        )
+        return web.Response(body=body.encode() if isinstance(body, str) else body, status=status, headers=headers)
 
     def describe(self):
         return [f"{visit.method} {visit.path} {excerpt(visit.body)}" for visit in self.requests[-12:]]

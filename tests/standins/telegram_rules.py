@@ -147,9 +147,7 @@ def _check_buttons(rows):
         if not button["text"].strip():
             raise Malformed("BUTTON_TEXT_INVALID")
         if button.keys() <= {"text", "style", "icon_custom_emoji_id"}:
-            raise Malformed(
-                "can't parse inline keyboard button: Text buttons are unallowed in the inline keyboard"
-            )
+            raise Malformed("can't parse inline keyboard button: Text buttons are unallowed in the inline keyboard")
         if "callback_data" in button and not 1 <= len(button["callback_data"].encode()) <= MAX_CALLBACK_BYTES:
             raise Malformed("BUTTON_DATA_INVALID")
 
