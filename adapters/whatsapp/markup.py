@@ -11,6 +11,7 @@ from itertools import groupby
 
 from conversations.layout import Piece, Run
 
+EMPHASES = "*_~"
 MARKERS = "*_~`"
 FENCE = "```"
 WORD_JOINER = "\u2060"
@@ -62,42 +63,55 @@ def _line(spans: list[tuple[str, str]]) -> str:
 
 
 def _made_safe(text: str, styles: Styles) -> Styles:
-    linked = {at for link in LINK.finditer(text) for at in range(*link.span())}
+    links = [link.span() for link in LINK.finditer(text) if styles[link.start()] != MONOSPACE]
+    for start, end in links:
+        styles[start:end] = [""] * (end - start)  # A marker at its end would be taken for part of it.
+    linked = {at for span in links for at in range(*span)}
     literal = {found.start() for found in ANY_MARKER.finditer(text) if styles[found.start()] != MONOSPACE} - linked
-    loose = any(LOOSE_MARKER.match(text, at) for at in literal)
-    barred = "*_~" if loose else "".join({text[at] for at in literal})
-    if barred or linked:
-        # A marker at the end of a link would be taken for part of it.
-        kept = {style: "".join(marker for marker in style if marker not in barred) for style in set(styles)}
-        styles = [
-            style if style == MONOSPACE else "" if at in linked else kept[style] for at, style in enumerate(styles)
-        ]
-    risky = _pairing(text, literal)
-    if risky or MONOSPACE in styles or text.count("`") > 1:
-        risky |= {at for at in literal if text[at] == "`"}
-    for word in WORD.finditer(text) if risky else ():
-        if not risky.isdisjoint(range(*word.span())):
-            styles[word.start() : word.end()] = [MONOSPACE] * len(word[0])
-    return _whole_words(text, styles) if MONOSPACE in styles else styles
+    if literal:
+        loose = any(LOOSE_MARKER.match(text, at) for at in literal)
+        barred = {text[at] for at in literal} | set(EMPHASES if loose else "")
+        kept = {style: "".join(each for each in style if each not in barred) for style in set(styles)}
+        styles = [style if style == MONOSPACE else kept[style] for style in styles]
+        _set_apart(text, styles, _risky(text, literal, has_monospace=MONOSPACE in styles))
+    if MONOSPACE in styles:
+        _whole_words(text, styles)
+        _set_apart(text, styles, {start for start, _ in links if styles[start] == MONOSPACE})
+    return styles
 
 
-def _pairing(text: str, literal: set[int]) -> set[int]:
-    """Where the text's own markers would open and close a style."""
+def _risky(text: str, literal: set[int], *, has_monospace: bool) -> set[int]:
+    """Where the text's own markers would open or close a style."""
+    paired = _pairing(text, literal, CLOSER)
+    if not (paired or has_monospace or text.count("`") > 1):
+        return set()
+    # Beside the backticks that we add, any marker may come to close a style.
+    return paired | _pairing(text, literal, ANY_MARKER) | {at for at in literal if text[at] == "`"}
+
+
+def _pairing(text: str, literal: set[int], closer: re.Pattern[str]) -> set[int]:
     openers = [found.start() for found in OPENER.finditer(text) if found.start() in literal]
-    closers = [found.start() for found in CLOSER.finditer(text)]
+    closers = [found.start() for found in closer.finditer(text)]
     first = {text[at]: at for at in reversed(openers)}
     last = {text[at]: at for at in closers}
     opening = {at for at in openers if last.get(text[at], 0) > at + 1}
-    return opening | {at for at in closers if at in literal and first.get(text[at], at) < at - 1}
+    closing = {at for at in closers if at in literal and first.get(text[at], at) < at - 1 and CLOSER.match(text, at)}
+    return opening | closing
 
 
-def _whole_words(text: str, styles: Styles) -> Styles:
+def _set_apart(text: str, styles: Styles, places: set[int]) -> None:
+    """Put in monospace the words that hold these places."""
+    for word in WORD.finditer(text) if places else ():
+        if not places.isdisjoint(range(*word.span())):
+            styles[word.start() : word.end()] = [MONOSPACE] * len(word[0])
+
+
+def _whole_words(text: str, styles: Styles) -> None:
     """Monospace cannot start or end inside a word, so it takes in the rest of it."""
     for step, order in ((-1, range(1, len(text))), (1, range(len(text) - 2, -1, -1))):
         for at in order:
             if styles[at + step] == MONOSPACE and not text[at + step].isspace() and _sticks(text[at]):
                 styles[at] = MONOSPACE
-    return styles
 
 
 def _written(text: str, styles: Styles) -> str:

@@ -45,7 +45,9 @@ def test_what_whatsapp_would_leave_alone_is_sent_byte_for_byte(text):
     assert on_screen(Card.saying(text)).body == text
 
 
-@pytest.mark.parametrize("text", ["__init__.py", "*no es negrita*", "~a~ y _b_", "rm *.log *.*", "`x` y ```z```"])
+@pytest.mark.parametrize(
+    "text", ["__init__.py", "*no es negrita*", "~a~ y _b_", "rm *.log *.*", "`x` y ```z```", "~a ~`b`"]
+)
 def test_text_that_looks_like_markup_keeps_every_character(text):
     shown = on_screen(Card.saying(text))
     assert shown.text == text
