@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
+from io import BytesIO
 from typing import Any
 from urllib.request import getproxies
 
@@ -64,7 +65,7 @@ class Api:
     async def upload(self, name: str, media_type: str, data: bytes) -> str:
         """Returns the media id."""
         form = aiohttp.FormData({"messaging_product": "whatsapp", "type": media_type})
-        form.add_field("file", data, filename=name, content_type=media_type)
+        form.add_field("file", BytesIO(data), filename=name, content_type=media_type)
         match await self._call("POST", self._root / self.phone_id / "media", TRANSFER_TIMEOUT_S, form):
             case {"id": str(media_id)}:
                 return media_id
