@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 from sqlmodel import col
 
+from conversations import buttons, home
+from conversations.cards import Card
 from conversations.features import Repertoire
-from conversations.port import Inbound, MenuEntry
+from conversations.port import Inbound, MenuEntry, Sender
 from conversations.routing import route
 from engine.kernel import outbox
 from engine.kernel.core import Kernel
@@ -27,6 +29,11 @@ class FrontDoor:
 
     async def receive(self, events: Sequence[Inbound]) -> list[str | None]:
         return await self._kernel.write(lambda tx: [route(tx, event) for event in events])
+
+    async def home(self, sender: Sender) -> Sequence[Card]:
+        cards = await self._kernel.write(home.cards_for, sender)
+        await buttons.remember(self._kernel, [button for card in cards for button in card.buttons])
+        return cards
 
     async def settled(self, address: str) -> None:
         while await self._kernel.read(_is_busy, address):  # noqa: ASYNC110  Another process may be the one at work.

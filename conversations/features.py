@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from conversations.cards import Button, Card, File
 from conversations.commands import Command, Commands
-from conversations.port import Channel, Message
+from conversations.port import Message
 from engine.kernel.catalog import F, Feature
 from engine.kernel.phrases import Locale
 from engine.kernel.tx import Tx
@@ -24,7 +24,6 @@ class Scene:
     locale: Locale
     reader: Member | None
     address: str
-    channels: Mapping[str, Channel] = field(default_factory=dict)
     verb: str = ""
     args: Mapping[str, Any] = field(default_factory=dict)
     """For a result, the call that gave it."""
@@ -56,6 +55,8 @@ class NoticeCard:
     """Whether the agent at its address is told that it was posted."""
     copy: Literal["card", "prompt"] | None = "card"
     """A `card` is replaced when its subject changes. A `prompt` only ties replies to it."""
+    ending: Callable[[Scene, Notice], Card | None] = lambda scene, notice: None
+    """Where cards cannot be edited: the one line that is posted once its subject is over."""
 
 
 Shortcut = Callable[[Tx, Caller, Message], tuple[str, dict[str, Any]] | None]
@@ -69,6 +70,8 @@ class ChatFeature(Feature):
         self.results: dict[str, ResultCard] = {}
         self.notices: dict[str, NoticeCard] = {}
         self.shortcuts: list[Shortcut] = []
+        self.home: list[tuple[str, Mapping[str, Any]]] = []
+        """The calls whose results are sections of a member's overview."""
 
     def result(self, *verbs: str, **options: Any) -> Callable[[F], F]:
         def declare(render: F) -> F:
@@ -94,3 +97,4 @@ class Repertoire:
         self.results = {verb: card for feature in chatty for verb, card in feature.results.items()}
         self.notices = {kind: card for feature in chatty for kind, card in feature.notices.items()}
         self.shortcuts = [shortcut for feature in chatty for shortcut in feature.shortcuts]
+        self.home = [call for feature in chatty for call in feature.home]

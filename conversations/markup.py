@@ -8,6 +8,7 @@ from dataclasses import replace
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_block.table import escapedSplit, getLine
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from conversations.document import (
@@ -30,6 +31,8 @@ MAX_NESTING_LEVELS = 16
 
 SAFE_LINK = re.compile(r"https?://[^/\s]|mailto:\S", re.IGNORECASE)
 LANGUAGE_NAME = re.compile(r"[\w+#.-]{0,32}")
+NOT_EMPHASIS = re.compile(r"(?<=[\w)])\*(?=[\w(])|(?<=\d)\*\*(?=\d)|__[a-z_]+__")
+"""Arithmetic and names, such as `2*3*4` and `__init__`, which would lose their signs."""
 
 
 def parse(markdown: str) -> Document:
@@ -51,6 +54,7 @@ class _Parser(MarkdownIt):
         self.disable("reference")  # A list of sources such as `[1]: https://…` would vanish.
         self.block.ruler.at("table", _table_with_every_cell, {"alt": ["paragraph"]})
         self.block.ruler.before("table", "too_deep", _too_deep)
+        self.inline.ruler.before("emphasis", "not_emphasis", _not_emphasis)
 
     def validateLink(self, url: str) -> bool:  # noqa: N802
         return SAFE_LINK.match(url) is not None
@@ -58,6 +62,14 @@ class _Parser(MarkdownIt):
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return state.level >= MAX_NESTING_LEVELS and paragraph(state, start, end, silent)
+
+
+def _not_emphasis(state: StateInline, silent: bool) -> bool:
+    match = NOT_EMPHASIS.match(state.src, state.pos, state.posMax)
+    if match:
+        state.pending += "" if silent else match[0]
+        state.pos = match.end()
+    return bool(match)
 
 
 def _table_with_every_cell(state: StateBlock, start: int, end: int, silent: bool) -> bool:

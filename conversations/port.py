@@ -27,6 +27,8 @@ class Sender:
     """The platform's language tag for them."""
     organisation: str | None = None
     """Their workspace, such as `slack:T0A`, only if they are a full member of it: no guest and no outsider."""
+    aliases: tuple[str, ...] = ()
+    """Other accounts that the platform says are this same person."""
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,8 @@ class Outgoing:
     """The message that it goes under: in its thread, or quoting it."""
     since: float = 0
     """When it was queued. If that was before this process began, an earlier one may have posted it."""
+    language: Language = "en"
+    """For the words that a platform's own controls need."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ log = structlog.get_logger()
 PREVIEW = "preview"
 """The kind of copy that the next notice about its run replaces."""
 MAX_PREVIEW_CHARS = 8000
+KEPT_AFTER_END_S = 120
 
 
 def subject_of(run_id: int) -> str:
@@ -82,6 +83,12 @@ class Previews:
             live.ended.set()
             if live.task is None:
                 del self._live[subject]
+            else:  # Kept for the answer that takes it over, if one comes.
+                asyncio.get_running_loop().call_later(KEPT_AFTER_END_S, self._forget, subject, live)
+
+    def _forget(self, subject: str, live: _Live) -> None:
+        if self._live.get(subject) is live:
+            del self._live[subject]
 
     def _start(self, subject: str, channel: Channel) -> None:
         live = self._live[subject]
@@ -102,7 +109,7 @@ class Previews:
         if not running or live.ended.is_set():
             return False
         if card and not recorded:
-            await remember(self._kernel, card)
+            await remember(self._kernel, card.buttons)
         live.shown = await channel.preview(preview.address, preview.run_id, card, recorded) or recorded
         if live.shown != recorded:
             copy = {"address": preview.address, "message_id": live.shown, "subject": subject_of(preview.run_id)}

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from conversations.cards import Card
+from conversations.channels import traits_at
 from conversations.document import Code
 from conversations.features import ChatFeature, Repertoire, ResultCard, Scene
 from engine.kernel import calls, gate, outbox
@@ -43,7 +44,8 @@ def show(
         )
         outbox.say(tx, to, waits, reader_id=caller.member.id)
     declared = _declared(tx, verb)
-    if not isinstance(outcome, gate.Done) or declared.quiet == "in_chat" or (pressed and declared.quiet != "never"):
+    shows_by_itself = pressed and declared.quiet == "after_press" and traits_at(tx, to).edits
+    if not isinstance(outcome, gate.Done) or declared.quiet == "in_chat" or shows_by_itself:
         return
     payload = {"verb": verb, "args": args, "result": outcome.result}
     if tx.kernel.catalog.verb(verb).secret:
@@ -71,7 +73,7 @@ def _result(scene: Scene, notice: Notice) -> Card:
 
 
 @feature.notice(outbox.LINE)
-def _line(scene: Scene, notice: Notice) -> Card:
+def line(scene: Scene, notice: Notice) -> Card:
     return Card.saying(scene.locale.say(Phrase.load(notice.payload["phrase"])))
 
 

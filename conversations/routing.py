@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import structlog
 
-from conversations import moving, results
+from conversations import buttons, moving, results, windows
 from conversations.chat import hearing
 from conversations.features import Repertoire
-from conversations.port import Inbound, Message, Moved, Press
+from conversations.port import Bounced, Inbound, Message, Moved, Press
 from conversations.words import words_in
 from engine.kernel import gate, members, outbox
-from engine.kernel.addresses import TERMINAL, place_of
+from engine.kernel.addresses import place_of
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal, unexpected
 from engine.kernel.tx import Tx
@@ -35,11 +36,14 @@ def route(tx: Tx, event: Inbound) -> str | None:
     if isinstance(event, Moved):
         moving.move(tx, event.old, event.new)
         return None
+    if isinstance(event, Bounced):
+        windows.take_back(tx, event)
+        return None
     person = Person(**vars(event.sender))
-    member = roster.recognise(tx, person)
-    if member is None and person.account == TERMINAL:
-        member = roster.operator(tx, person.name)
-    outbox.release(tx, event.address)
+    member = admission.member_for(tx, person)
+    if member and event.address == person.address != member.address:
+        event = replace(event, address=roster.address_of(tx, person))
+    windows.heard(tx, event.address, min(tx.now, event.sent_at or tx.now))
     if isinstance(event, Message) and (code := codes.code_in(event.text)):
         _redeem(tx, code, person, member)
     elif member:
@@ -82,21 +86,15 @@ def _from_member(tx: Tx, member: Member, event: Message | Press) -> str | None:
     if isinstance(event, Press):
         return members.locale_of(tx, member).say(refusal.phrase)
     in_private = refusal.code == Code.FORBIDDEN or (verb and tx.kernel.catalog.verb(verb).private)
-    to = event.sender.address if in_private and not event.private else event.address
+    # Where there are asides, the rest of a group need not see anyone's slips.
+    to = event.aside or (event.sender.address if in_private and not event.private else event.address)
     outbox.say(tx, to, refusal.phrase, reader_id=member.id)
     return None
 
 
 def _call_in(tx: Tx, caller: Caller, event: Message | Press) -> tuple[str, Mapping[str, Any]] | None:
     if isinstance(event, Press):
-        action = tx.find(Action, token=tx.mask(event.token))
-        if action is None:
-            raise Refusal(
-                Code.NOT_FOUND,
-                "That button no longer works. Give the command again.",
-                "Ese botón ya no funciona. Vuelve a escribir el comando.",
-            )
-        return action.verb, action.args
+        return _action(tx, event.token, event.text)
     if len(event.text) > MAX_MESSAGE_CHARS:
         raise Refusal(
             Code.TOO_LARGE,
@@ -106,10 +104,23 @@ def _call_in(tx: Tx, caller: Caller, event: Message | Press) -> tuple[str, Mappi
         )
     if event.forwarded:
         return None
+    if token := buttons.token_chosen(tx, event):
+        return _action(tx, token)
     repertoire = tx.kernel.part(Repertoire)
     if event.addressed and _COMMAND.match(event.text):
         return repertoire.commands.parse(tx.kernel.catalog, words_in(tx.mask(event.text)))
     return next(filter(None, (shortcut(tx, caller, event) for shortcut in repertoire.shortcuts)), None)
+
+
+def _action(tx: Tx, token: str, note: str = "") -> tuple[str, Mapping[str, Any]]:
+    action = tx.find(Action, token=tx.mask(token))
+    if action is None:
+        raise Refusal(
+            Code.NOT_FOUND,
+            "That button no longer works. Give the command again.",
+            "Ese botón ya no funciona. Vuelve a escribir el comando.",
+        )
+    return action.verb, action.args | ({"note": tx.mask(note)} if note else {})
 
 
 def _run(tx: Tx, caller: Caller, event: Message | Press, verb: str, args: Mapping[str, Any]) -> str | None:
@@ -124,9 +135,9 @@ def _run(tx: Tx, caller: Caller, event: Message | Press, verb: str, args: Mappin
         )
     outcome = gate.submit(tx, caller, verb, args)
     aside = tx.kernel.catalog.verb(verb).private and not event.private
-    to = event.sender.address if aside else event.address
+    to = (event.aside or event.sender.address) if aside else event.address
     results.show(tx, caller, verb, args, outcome, to=to, pressed=event.message_id if isinstance(event, Press) else None)
-    if not aside:
+    if event.aside or not aside:
         return None
     sent_aside = Phrase(
         "That is private, so I'm sending it to you directly. If it doesn't arrive, open a chat with me first.",

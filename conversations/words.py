@@ -9,6 +9,8 @@ from engine.kernel.phrases import folded
 _QUOTED = r"""(?:["“”„«](.*?)["“”»]|['‘’](.*?)['‘’])(?=\s|$)"""
 _WORD = re.compile(rf"(?:((?:--|[—–])?\w+=)?{_QUOTED}|\S+)\s*", re.DOTALL)
 _OPTION = re.compile(r"(--|[—–])?([^\W\d][\w-]*)(?:=(.*))?", re.DOTALL)
+_UNSEEN = dict.fromkeys(map(ord, "\u2060\ufeff\u200e\u200f"))
+"""Marks that come along when an example is copied from a chat."""
 _OPTION_NAMES = {
     "para": "to",
     "plazo": "deadline",
@@ -46,7 +48,7 @@ class Word:
 
 def words_in(text: str) -> list[Word]:
     words = []
-    for match in _WORD.finditer(text):
+    for match in _WORD.finditer(text.translate(_UNSEEN)):
         inner = match[2] if match[2] is not None else match[3]
         bare = match[0].strip() if inner is None else (match[1] or "") + inner
         words.append(Word(bare, match[0], quoted=inner is not None and not match[1]))

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine, make_url
+from sqlalchemy.exc import DBAPIError
 
-from storage.errors import AlreadyServing
+from storage.errors import AlreadyServing, StorageUnavailable
 
 _WRITE_LOCK, _SERVICE_LOCK = 0x52454C01, 0x52454C02
 
@@ -36,7 +37,11 @@ class Backend:
     def service_lock(self) -> Iterator[None]:
         """Keep a second service off this data. The lock goes with the process, however it ends."""
         if self.file is None:
-            with self.connect() as connection:
+            try:
+                connection = self.connect()
+            except DBAPIError as error:
+                raise StorageUnavailable(str(error.orig)) from None
+            with connection:
                 if not connection.exec_driver_sql(f"SELECT pg_try_advisory_lock({_SERVICE_LOCK})").scalar():
                     raise AlreadyServing
                 yield

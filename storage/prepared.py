@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Dialect, Table, bindparam, delete, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine.interfaces import DBAPICursor
+from sqlalchemy.orm import configure_mappers
 from sqlmodel import SQLModel
 
 M = TypeVar("M", bound=SQLModel)
@@ -89,9 +90,16 @@ def defaults_of(model: type[SQLModel]) -> dict[str, Any]:
 
 def snapshot(model: type[M], values: dict[str, Any]) -> M:
     """A row as a read-only instance of its model: no session tracks it, and assigning to it fails."""
-    row = object.__new__(model)
+    row = object.__new__(_readable(model))
     object.__setattr__(row, "__dict__", values)
     return row
+
+
+@cache
+def _readable(model: type[M]) -> type[M]:
+    """A model's attributes work only once SQLAlchemy has wired them, which a session would have done."""
+    configure_mappers()
+    return model
 
 
 def _matching(table: Table, match: Match) -> list[Any]:

@@ -1,6 +1,7 @@
-from conversations import markup
+from conversations import markup, results
 from conversations.cards import Button, Card, File
 from conversations.chat.turns import ANSWER, NO_ANSWER
+from conversations.chat.uploads import ASIDE
 from conversations.chat.verbs import Started, Stopped, Topic
 from conversations.commands import Command
 from conversations.document import Items, Span, bullets, paragraph
@@ -110,6 +111,9 @@ def _no_answer(scene: Scene, notice: Notice) -> Card:
         return Card.saying(_.say(reason))
     retry = Button(_("Retry", "Reintentar"), "runs.retry", {"run": run_ref(run.id)})
     return Card.saying(_("I couldn't finish. {reason}", "No he podido terminar. {reason}", reason=reason), retry)
+
+
+feature.notice(ASIDE, noted=lambda tx, notice: False)(results.line)
 
 
 @feature.notice(POST)

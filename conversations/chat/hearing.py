@@ -25,6 +25,8 @@ MAX_WAITING_MESSAGES = 200
 
 
 def hear(tx: Tx, member: Member, message: Message) -> None:
+    if not (message.text or message.attachments or message.quoted or message.threaded):
+        return
     conversation = inbox.conversation_at(tx, message.address)
     if conversation.private != message.private:
         conversation = tx.update(conversation, private=message.private)
@@ -47,6 +49,9 @@ def hear(tx: Tx, member: Member, message: Message) -> None:
         gather_s=ALBUM_GATHER_S if message.album else 0,
         attachments=[asdict(attachment) for attachment in message.attachments],
         message_id=message.message_id,
+        wordless=not message.text,
+        forwarded=message.forwarded,
+        joins_thread=_joins_thread(tx, conversation, message),
     )
 
 
@@ -58,6 +63,13 @@ def _is_for_us(tx: Tx, conversation: Conversation, member: Member, message: Mess
             return True
     recent = tx.now - (conversation.last_turn_at or 0) < STAYS_IN_THREAD_S
     return message.threaded and recent and may(member, Permission.AGENT_RUN)
+
+
+def _joins_thread(tx: Tx, conversation: Conversation, message: Message) -> bool:
+    """Not one that this message begins, nor after /new, which is asked for so that it forgets."""
+    if not message.threaded or conversation.last_turn_at or message.address.endswith(f"/{message.message_id}"):
+        return False
+    return tx.count(Conversation, col(Conversation.address) == message.address) == 1
 
 
 def _while_busy(tx: Tx, conversation: Conversation, member: Member) -> None:
@@ -87,7 +99,7 @@ def _blocks(tx: Tx, conversation: Conversation, member: Member, message: Message
     if not message.private:
         speaker["in"] = "a group"
     blocks = []
-    if quoted := message.quoted:
+    if (quoted := message.quoted) and quoted.text:
         text = tx.mask(quoted.text)[:MAX_QUOTED_CHARS]
         blocks.append(prompt.tagged("quoted", text, said_by=quoted.author, role="the next message replies to this"))
     if message.forwarded:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from conversations.chat import uploads
+from conversations.chat import threads, uploads
 from conversations.features import ChatFeature
 from conversations.previews import subject_of
 from engine.agents import inbox, loop, prompt
@@ -29,7 +29,7 @@ def _begin(tx: Tx, run: Run) -> Work | None:
     if tx.find(Step, run_id=run.id):
         return loop.begin(tx, run, _DUTY)
     entries = inbox.waiting_for(tx, run)
-    if any(entry.attachments for entry in entries):
+    if any(entry.attachments or entry.joins_thread for entry in entries):
         return partial(_fetch_then_answer, entries)
     return _take(tx, run, entries)
 
@@ -44,9 +44,13 @@ def _take(tx: Tx, run: Run, entries: list[InboxEntry]) -> Work | None:
 
 async def _fetch_then_answer(entries: list[InboxEntry], claim: Claim) -> None:
     fetched = {entry.id: await uploads.fetch(claim, entry.attachments) for entry in entries}
+    joining = next((entry for entry in entries if entry.joins_thread), None)
+    earlier = await threads.read(claim, before=joining.message_id) if joining else []
 
     def take(tx: Tx, run: Run) -> Work | None:
         whole = [uploads.attach(tx, run, entry, fetched[entry.id]) for entry in entries]
+        if earlier:
+            whole[0] = tx.update(whole[0], blocks=[*tx.mask.deep(earlier), *whole[0].blocks])
         if all(uploads.is_only_unreadable(entry, fetched[entry.id]) for entry in entries if entry.member_id):
             inbox.take(tx, run, whole)
             runs.complete(tx, run)

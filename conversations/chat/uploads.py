@@ -1,15 +1,15 @@
 """Brings the files of a message from its platform into the workspace, and before the model."""
 
 import asyncio
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from conversations.port import MAX_UPLOAD_BYTES, Attachment, Channel
+from conversations.channels import Channels
+from conversations.chat.voice import Transcriber
+from conversations.port import MAX_UPLOAD_BYTES, Attachment
 from engine.agents import prompt, toolbox, transcript
 from engine.agents.replies import Block
 from engine.kernel import outbox
-from engine.kernel.addresses import channel_of
 from engine.kernel.claims import Claim
 from engine.kernel.clock import backoff_s
 from engine.kernel.phrases import Phrase, shortened
@@ -23,12 +23,9 @@ from engine.tools.files.workspace import Workspace
 from storage import files
 from storage.tables import Agent, InboxEntry, Member, Run
 
+ASIDE = "upload_line"
+"""The kind of notice that tells a sender of their upload. The agent has the same in its message."""
 DOWNLOAD_ATTEMPTS = 5
-
-
-@dataclass(frozen=True)
-class Channels:
-    by_name: Mapping[str, Channel]
 
 
 @dataclass
@@ -37,6 +34,7 @@ class Upload:
     path: str | None = None
     data: bytes = b""
     reading: Reading | None = None
+    speech: str | None = None
     problem: Phrase | None = None
 
 
@@ -45,24 +43,30 @@ async def fetch(claim: Claim, attachments: list[dict[str, Any]]) -> list[Upload]
 
 
 def attach(tx: Tx, run: Run, entry: InboxEntry, uploads: list[Upload]) -> InboxEntry:
-    """Add them to their message, and tell its sender of those that cannot be read."""
+    """Add them to their message, and tell its sender what was heard, and what cannot be read."""
     for upload in uploads:
-        if upload.problem and run.address:
-            outbox.say(tx, run.address, Phrase.load(tx.mask.deep(upload.problem.dump())), reader_id=run.requester_id)
-    blocks = [block for upload in uploads for block in _blocks(tx, run, upload)]
+        heard = Phrase("🎤 “{words}”", "🎤 «{words}»", words=upload.speech) if upload.speech else None
+        if (line := upload.problem or heard) and run.address:
+            payload = {"phrase": tx.mask.deep(line.dump())}
+            outbox.post(tx, run.address, ASIDE, payload, reader_id=run.requester_id)
+    blocks = [block for upload in uploads for block in _blocks(tx, run, entry, upload)]
     return tx.update(entry, blocks=[*entry.blocks, *tx.mask.deep(blocks)], attachments=[])
 
 
 def is_only_unreadable(entry: InboxEntry, uploads: list[Upload]) -> bool:
     """There is nothing in it for the model to answer."""
-    wordless = entry.blocks[-1]["text"].endswith(">\n\n</message>")
-    return wordless and bool(uploads) and all(upload.problem for upload in uploads)
+    return entry.wordless and bool(uploads) and all(upload.problem for upload in uploads)
 
 
 async def _fetch(claim: Claim, attachment: Attachment) -> Upload:
     upload = Upload(shortened(attachment.name, 100))
     try:
         _check(attachment, upload.name)
+        if attachment.media_type.startswith("audio/"):
+            transcriber = claim.kernel.part(Transcriber)
+            transcriber.check()
+            upload.speech = await transcriber.transcribe(await _download(claim, attachment), attachment.media_type)
+            return upload
         upload.data = await _download(claim, attachment)
         workspace = await claim.kernel.read(_workspace, claim.run)
         upload.path = await asyncio.to_thread(workspace.add, attachment.name, upload.data)
@@ -73,11 +77,11 @@ async def _fetch(claim: Claim, attachment: Attachment) -> Upload:
 
 
 def _check(attachment: Attachment, name: str) -> None:
-    if attachment.media_type.startswith(("audio/", "video/")):
+    if attachment.media_type.startswith("video/"):
         raise Refusal(
             Code.INVALID,
-            "I can't listen to audio or watch video. Write it to me, or send a photo, a PDF or a text file.",
-            "No puedo escuchar audios ni ver vídeos. Escríbemelo o envía una foto, un PDF o un archivo de texto.",
+            "I can't watch video. Write it to me, or send a photo, a PDF or a text file.",
+            "No puedo ver vídeos. Escríbemelo o envía una foto, un PDF o un archivo de texto.",
         )
     if (attachment.size or 0) > MAX_UPLOAD_BYTES:
         raise Refusal(
@@ -90,7 +94,7 @@ def _check(attachment: Attachment, name: str) -> None:
 
 
 async def _download(claim: Claim, attachment: Attachment) -> bytes:
-    channel = claim.kernel.part(Channels).by_name.get(channel_of(claim.run.address or ""))
+    channel = claim.kernel.part(Channels).at(claim.run.address)
     for attempt in range(1, DOWNLOAD_ATTEMPTS + 1):
         if channel is None:
             break
@@ -111,7 +115,9 @@ def _workspace(tx: Tx, run: Run) -> Workspace:
     return workspace_of(tx, Caller(member, Via.AGENT, run.address, run.private, agent, run))
 
 
-def _blocks(tx: Tx, run: Run, upload: Upload) -> list[Block]:
+def _blocks(tx: Tx, run: Run, entry: InboxEntry, upload: Upload) -> list[Block]:
+    if upload.speech:
+        return [prompt.tagged("quoted" if entry.forwarded else "message", upload.speech, transcribed="a voice note")]
     label = {"path": upload.path} if upload.path else {"name": upload.name}
     reading = upload.reading
     if reading is None:

@@ -1,10 +1,11 @@
 from conversations.cards import Button, Card
+from conversations.channels import Channels
 from conversations.document import Block, Code, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene
 from engine.kernel.roles import ROLE_NAMES, Permission, may
 from engine.kernel.values import Page
 from engine.tools.keys.verbs import KeyView, NewKey
-from engine.tools.members.verbs import GivenCode, MemberView, Profile, Requests
+from engine.tools.members.verbs import GivenCode, MemberView, Profile, Requests, Workspaces
 
 feature = ChatFeature()
 
@@ -45,6 +46,25 @@ def _requests(scene: Scene, requests: Requests) -> Card:
     return Card.saying(_("Strangers come in only by invitation now.", "Ahora solo se entra con invitación."))
 
 
+@feature.result("members.workspace")
+def _workspaces(scene: Scene, workspaces: Workspaces) -> Card:
+    _ = scene.locale
+    if not workspaces.admitted:
+        return Card.saying(
+            _(
+                "The workspace no longer comes in by itself. Those who are in stay.",
+                "El espacio de trabajo ya no entra por sí solo. Quienes ya entraron se quedan.",
+            )
+        )
+    return Card.saying(
+        _(
+            "Everyone in the workspace comes in as {role} when they first write. Guests and outsiders do not.",
+            "Todo el espacio de trabajo entra con el rol de {role} al escribirme. Los invitados y externos, no.",
+            role=ROLE_NAMES[workspaces.role],
+        )
+    )
+
+
 @feature.result("members.invite", "me.link")
 def _code(scene: Scene, given: GivenCode) -> Card:
     _ = scene.locale
@@ -57,7 +77,8 @@ def _code(scene: Scene, given: GivenCode) -> Card:
         )
     lasts = _("It works once, until {at:when}.", "Vale una vez, hasta el {at:when}.", at=given.expires_at)
     text: list[Block] = [paragraph(f"{how} {lasts}"), Code(given.code)]
-    links = filter(None, (channel.invitation(given.code) for channel in scene.channels.values()))
+    channels = scene.tx.kernel.part(Channels).by_name.values()
+    links = filter(None, (channel.invitation(given.code) for channel in channels))
     return Card(text=(*text, *(paragraph(Span(link, url=link)) for link in links)))
 
 

@@ -52,6 +52,13 @@ feature.commands += [
         example=Phrase("off", "no"),
     ),
     Command(
+        Phrase("member workspace", "miembro espacio"),
+        "members.workspace",
+        Phrase("Admit your whole Slack workspace", "Dar acceso a todo tu espacio de trabajo de Slack"),
+        takes="on role",
+        example=Phrase("on", "sí"),
+    ),
+    Command(
         Phrase("me", "yo"),
         "me.get",
         Phrase("Your language, time zone and accounts", "Tu idioma, zona horaria y cuentas"),

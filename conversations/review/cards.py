@@ -1,6 +1,5 @@
 """A decision's card, drawn from its present state each time it is shown."""
 
-from sqlmodel import col
 
 from conversations.cards import Button, Card
 from conversations.document import Block, Code, Span, bullets, paragraph
@@ -52,13 +51,18 @@ def card_of(scene: Scene, decision: Decision, *, reminder: bool = False) -> Card
         buttons = [_button(_, option, "decisions.answer", {"decision": ref}) for option in brief.options]
     else:
         text.append(paragraph(Span("\n".join(_once_settled(scene, decision)), bold=True)))
-    if decision.state == State.EXPIRED and not decision.asked_again_as:
-        buttons = [Button(_("Ask again", "Volver a preguntar"), "decisions.ask_again", {"decision": ref})]
+        buttons = _ask_again(_, decision)
     return Card(" · ".join(title), tuple(text), files=tuple(map(scene.file, brief.files)), buttons=tuple(buttons))
 
 
+def _ask_again(_: Locale, decision: Decision) -> list[Button]:
+    again = Button(_("Ask again", "Volver a preguntar"), "decisions.ask_again", {"decision": decision_ref(decision.id)})
+    return [again] if decisions.can_be_asked_again(decision) and not decision.asked_again_as else []
+
+
 def _button(_: Locale, option: Option, verb: str, args: dict[str, object], suffix: str = "") -> Button:
-    return Button(_.say(option.label) + suffix, verb, args | {"choice": option.key}, option.tone)
+    asks = _("What should change?", "¿Qué hay que cambiar?") if option.takes_text else ""
+    return Button(_.say(option.label) + suffix, verb, args | {"choice": option.key}, option.tone, asks)
 
 
 def _while_open(scene: Scene, decision: Decision, brief: Brief) -> list[str]:
@@ -112,7 +116,7 @@ def _batch_card(scene: Scene, batch: list[Decision]) -> Card:
     _, tx = scene.locale, scene.tx
     still_open = [decision for decision in batch if decisions.state_of(tx, decision) == State.OPEN]
     shown = still_open[:MAX_BATCH_ITEMS]
-    settled = [decision for decision in batch if decision not in still_open][-MAX_BATCH_ITEMS:]
+    settled = [decision for decision in batch if decisions.state_of(tx, decision) != State.OPEN][-MAX_BATCH_ITEMS:]
     lines = [_line(_, decision) for decision in shown]
     lines += [f"{_line(_, decision)} · {_.say(outcome_of(tx, decision))}" for decision in settled]
     text: list[Block] = [bullets(lines)]
@@ -137,10 +141,23 @@ def _is_news_to_the_agent(tx: Tx, notice: Notice) -> bool:
     return decision.conversation_id is None or decision.origin != notice.address
 
 
-@feature.notice(decisions.CARD, noted=_is_news_to_the_agent)
+def _shown_by(tx: Tx, notice: Notice) -> list[Decision]:
+    first = tx.get(Decision, notice.payload["decision"])
+    return [first, *([] if notice.payload.get("alone") else tx.find_all(Decision, batch_id=first.id))]
+
+
+def _settled_elsewhere(scene: Scene, notice: Notice) -> Card | None:
+    _, shown = scene.locale, _shown_by(scene.tx, notice)
+    if any(decision.state == State.OPEN for decision in shown):
+        return None
+    news = [decision for decision in shown if decision.answered_from != scene.address][-MAX_BATCH_ITEMS:]
+    lines = [f"{_line(_, decision)} · {_.say(outcome_of(scene.tx, decision))}" for decision in news]
+    return Card.saying("\n".join(lines), *_ask_again(_, news[-1])) if news else Card()
+
+
+@feature.notice(decisions.CARD, noted=_is_news_to_the_agent, ending=_settled_elsewhere)
 def _decision(scene: Scene, notice: Notice) -> Card:
-    first = scene.tx.get(Decision, notice.payload["decision"])
-    others = [] if notice.payload.get("alone") else scene.tx.select(Decision, col(Decision.batch_id) == first.id)
+    first, *others = _shown_by(scene.tx, notice)
     if others:
         return _batch_card(scene, [first, *others])
     return card_of(scene, first, reminder=bool(notice.payload.get("reminder")))
@@ -165,7 +182,7 @@ def _one(scene: Scene, view: DecisionView) -> Card:
 @feature.result("decisions.answer", "decisions.withdraw", quiet="after_press")
 def _answered(scene: Scene, view: DecisionView) -> Card:
     if view.state == State.OPEN:
-        return Card.saying(scene.locale("{ref} is still open.", "{ref} sigue abierta.", ref=view.id))
+        return Card()  # They have been asked for the words that go with their choice.
     outcome = outcome_of(scene.tx, scene.tx.get(Decision, number_in(view.id, "D")))
     return Card.saying(f"{view.id} · {scene.locale.say(outcome)}")
 

@@ -2,6 +2,7 @@ import re
 from typing import Any
 
 from conversations.commands import Command
+from conversations.copies import copy_quoted
 from conversations.features import ChatFeature
 from conversations.port import Message
 from engine.kernel import decisions
@@ -10,7 +11,7 @@ from engine.kernel.refs import decision_ref, number_in
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller
 from engine.tools.decisions.answering import option_named
-from storage.tables import Copy, Decision
+from storage.tables import Decision
 
 feature = ChatFeature()
 
@@ -106,7 +107,7 @@ def _typed_answer(tx: Tx, caller: Caller, message: Message) -> tuple[str, dict[s
 
 
 def _replied_to(tx: Tx, message: Message) -> Decision | None:
-    copy = message.quoted and tx.find(Copy, address=message.address, message_id=message.quoted.message_id)
+    copy = copy_quoted(tx, message)
     if not copy or not copy.subject.startswith(f"{decisions.CARD}:"):
         return None
     _, number, *alone = copy.subject.split(":")
@@ -115,3 +116,4 @@ def _replied_to(tx: Tx, message: Message) -> Decision | None:
 
 
 feature.shortcuts.append(_typed_answer)
+feature.home.append(("decisions.list", {"limit": 8}))

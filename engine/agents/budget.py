@@ -177,6 +177,7 @@ def _brief(spent: Phrase, raised_usd: float) -> Brief:
             Option("stop", Phrase("Stop", "Parar"), waits),
         ),
         fallback=waits,
+        lapses=True,
     )
 
 

@@ -54,6 +54,8 @@ class Brief(_Stored):
     fallback: Phrase | None = None
     """What happens if nobody answers."""
     after: Phrase | None = None
+    lapses: bool = False
+    """Past its deadline the question means nothing, so it cannot be asked again."""
 
     def option(self, key: str | None) -> Option | None:
         return next((option for option in self.options if option.key == key), None)

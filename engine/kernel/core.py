@@ -37,6 +37,7 @@ class Config:
     home: Path
     locale: Locale
     """The organisation's language and zone."""
+    public_url: str | None = None
 
 
 class Kernel:

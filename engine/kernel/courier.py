@@ -10,7 +10,7 @@ from engine.kernel import outbox
 from engine.kernel.addresses import channel_of
 from engine.kernel.clock import backoff_s
 from engine.kernel.refusals import unexpected
-from engine.kernel.sending import Hold, TryLater, Undeliverable
+from engine.kernel.sending import TryLater, Undeliverable
 from engine.kernel.tx import Tx
 from storage.errors import StorageUnavailable
 from storage.tables import Notice
@@ -32,7 +32,7 @@ class Carrier(Protocol):
     """Takes notices to one kind of address."""
 
     def prepare(self, tx: Tx, notice: Notice) -> Send:
-        """Read what the notice should say now. Sending it gives what to record along with its delivery."""
+        """Read what the notice should say now. Sending it gives the write that records it as delivered or held."""
 
 
 class Courier:
@@ -98,9 +98,6 @@ class Courier:
             record = await send() if send else None
         except (TryLater, StorageUnavailable):
             raise
-        except Hold:
-            await kernel.write(outbox.hold, address)
-            return False
         except Exception as error:
             if not isinstance(error, Undeliverable):
                 log.exception("outbox.crashed", address=address)
@@ -111,13 +108,11 @@ class Courier:
             if notice:
                 await kernel.write(outbox.give_up, notice, reason)
             return True
-        if notice is None or record is None:
+        if record is None:
             return False
-        sent = notice
-        return await kernel.insist(lambda: kernel.write(_delivered, sent, record))
+        return await kernel.insist(lambda: kernel.write(_recorded, address, record))
 
 
-def _delivered(tx: Tx, notice: Notice, record: Record) -> bool:
-    tx.delete(Notice, id=notice.id)
+def _recorded(tx: Tx, address: str, record: Record) -> bool:
     record(tx)
-    return outbox.next_for(tx, notice.address) is not None
+    return outbox.next_for(tx, address) is not None

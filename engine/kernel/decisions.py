@@ -72,10 +72,12 @@ def settle(
     choice: str | None = None,
     by: Member | None = None,
     note: str | None = None,
+    at: str | None = None,
 ) -> bool:
     """False means that it was settled already."""
-    outcome = {"choice": choice, "note": note, "answered_by": by.id if by else None, "settled_at": tx.now}
-    if not tx.update_where(Decision, {"id": decision.id, "state": State.OPEN}, state=state, **outcome):
+    outcome = {"state": state, "choice": choice, "note": note, "answered_by": by.id if by else None}
+    still_open = {"id": decision.id, "state": State.OPEN}
+    if not tx.update_where(Decision, still_open, **outcome, answered_from=at, settled_at=tx.now):
         return False
     refresh(tx, decision)
     tx.emit(DecisionSettled(tx.get(Decision, decision.id)))
@@ -86,6 +88,10 @@ def state_of(tx: Tx, decision: Decision) -> State:
     """A deadline holds even if no service was running to enforce it."""
     late = decision.state == State.OPEN and decision.deadline <= tx.now
     return State.EXPIRED if late else State(decision.state)
+
+
+def can_be_asked_again(decision: Decision) -> bool:
+    return decision.state == State.EXPIRED and not Brief.load(decision.brief).lapses
 
 
 def subject_of(decision: Decision) -> str:

@@ -1,6 +1,6 @@
 """Says in both languages what is wrong with some input. It never repeats a value, which may be a secret."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 
 from pydantic import ValidationError
@@ -24,8 +24,8 @@ _KINDS = {
 }
 
 
-def refusal_for(error: ValidationError, known: Sequence[str]) -> Refusal:
-    problems = {".".join(map(str, e["loc"][:1])): e for e in reversed(error.errors())}
+def refusal_for(error: ValidationError, known: Sequence[str], spelt: Callable[[str], str] = str) -> Refusal:
+    problems = {spelt(".".join(map(str, e["loc"][:1]))): e for e in reversed(error.errors())}
     phrases = [_problem(name, problem, known) for name, problem in reversed(problems.items())]
     return Refusal.of(Code.INVALID, joined(phrases[:MAX_PROBLEMS], " "))
 

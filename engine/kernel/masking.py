@@ -14,6 +14,9 @@ HIDDEN = "***"
 MIN_SECRET_CHARS = 6
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
+_OUR_OWN = re.compile(r"rlv_[\w-]{43}|RLV(?:-[A-Z0-9]{4}){3}", re.ASCII)
+"""API keys and entry codes, which we keep only as digests and so must know by their shape."""
+
 
 class Mask:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
@@ -26,7 +29,7 @@ class Mask:
         text = _UNSTORABLE.sub("", text)
         for form in self._forms:
             text = text.replace(form, HIDDEN)
-        return text
+        return _OUR_OWN.sub(HIDDEN, text) if self._forms else text
 
     def deep(self, value: T) -> T:
         """Mask every string in a JSON value."""

@@ -20,6 +20,8 @@ LINE = "line"
 class State(StrEnum):
     WAITING = "waiting"
     HELD = "held"
+    SENT = "sent"
+    """The platform took it, and may yet report that it did not arrive."""
     FAILED = "failed"
 
 
@@ -52,9 +54,10 @@ def post(
     """Send a notice, which is rendered when its turn comes. It replaces unsent ones with the same `fold`."""
     folded = 0
     if fold:
-        for older in tx.find_all(Notice, state=State.WAITING, address=address, fold=fold):
-            folded += older.folded + 1
-            tx.delete(Notice, id=older.id)
+        for state in (State.WAITING, State.HELD):
+            for older in tx.find_all(Notice, state=state, address=address, fold=fold, parts_sent=0):
+                folded += older.folded + 1
+                tx.delete(Notice, id=older.id)
     tx.after_commit(tx.kernel.courier.wake, address)
     return tx.insert(
         Notice,
@@ -93,6 +96,27 @@ def next_for(tx: Tx, address: str) -> Notice | None:
 
 def addresses_waiting(tx: Tx) -> list[str]:
     return [row["address"] for row in tx.query(_ADDRESSES)]
+
+
+def count_parts(tx: Tx, notice: Notice, sent: int) -> None:
+    tx.update_where(Notice, {"id": notice.id, "bounces": notice.bounces}, parts_sent=sent)
+
+
+def delivered(tx: Tx, notice: Notice, *, may_bounce: bool = False) -> bool:
+    """False means that the platform was quicker to report that it did not arrive."""
+    if not may_bounce:
+        tx.delete(Notice, id=notice.id)
+        return True
+    now = tx.find(Notice, id=notice.id)
+    if now and (now.bounces != notice.bounces or now.state == State.FAILED):
+        return False
+    tx.update(notice, state=State.SENT, sent_at=tx.now)
+    return True
+
+
+def send_again(tx: Tx, notice: Notice) -> None:
+    tx.update(notice, state=State.WAITING, parts_sent=0, bounces=notice.bounces + 1, sent_at=None)
+    tx.after_commit(tx.kernel.courier.wake, notice.address)
 
 
 def hold(tx: Tx, address: str) -> None:

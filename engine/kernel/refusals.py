@@ -3,7 +3,8 @@
 from enum import StrEnum
 from typing import Any, Self
 
-from engine.kernel.phrases import Phrase
+from engine.kernel.masking import Mask
+from engine.kernel.phrases import Locale, Phrase, shortened
 
 
 class Code(StrEnum):
@@ -39,6 +40,12 @@ class Refusal(Exception):
     def of(cls, code: Code, phrase: Phrase) -> Self:
         return cls(code, phrase.en, phrase.es, **phrase.values)
 
+    def masked(self, mask: Mask) -> Self:
+        return self.of(self.code, Phrase.load(mask.deep(self.phrase.dump())))
+
+    def as_json(self, locale: Locale) -> dict[str, Any]:
+        return {"error": {"code": self.code.value, "message": locale.say(self.phrase)}}
+
     def __str__(self) -> str:
         return str(self.phrase)
 
@@ -55,4 +62,14 @@ def unexpected() -> Refusal:
         "in the service's log.",
         "Algo falló dentro de Relevo. Vuelve a intentarlo; si se repite, un administrador verá la causa en "
         "el registro del servicio.",
+    )
+
+
+def unreachable_database(error: Exception | None) -> Refusal:
+    """The error is for the operator's eyes only."""
+    return Refusal(
+        Code.UNAVAILABLE,
+        "The database cannot be used just now{cause}. Check the free disk space, and DATABASE_URL if it is set.",
+        "Ahora no se puede usar la base de datos{cause}. Comprueba el espacio en disco y, si existe, DATABASE_URL.",
+        cause=f" ({shortened(str(error), 200)})" if error else "",
     )

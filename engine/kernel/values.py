@@ -1,5 +1,6 @@
 """Types that many verbs take or return."""
 
+import codecs
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,9 +9,10 @@ from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
+import orjson
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
-from engine.kernel.phrases import folded, shortened
+from engine.kernel.phrases import Language, folded, language_of, shortened
 from engine.kernel.refusals import Code, Refusal
 
 T = TypeVar("T")
@@ -18,6 +20,7 @@ R = TypeVar("R")
 
 MICROS = 1_000_000
 PAGE_SIZE = 20
+_LANGUAGE_NAMES = {"spanish": "es", "castellano": "es", "ingles": "en"}
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile(
     r"([0-9]{1,7}(?:[.,][0-9]{1,3})?) ?"
@@ -72,6 +75,23 @@ def moment_in(text: str, *, now: float, zone: str) -> float:
         ) from None
 
 
+def arguments_in(body: bytes) -> dict[str, Any]:
+    """A call's arguments, from JSON. An empty body is a call with none."""
+    try:
+        args = orjson.loads(body.removeprefix(codecs.BOM_UTF8).strip() or b"{}")
+    except orjson.JSONDecodeError as error:
+        raise Refusal(
+            Code.INVALID,
+            "The arguments are not valid JSON, at line {line}, column {column}.",
+            "Los argumentos no son JSON válido: línea {line}, columna {column}.",
+            line=error.lineno,
+            column=error.colno,
+        ) from None
+    if not isinstance(args, dict):
+        raise Refusal(Code.INVALID, "The arguments must be a JSON object.", "Los argumentos deben ser un objeto JSON.")
+    return args
+
+
 def local_time(moment: float, zone: str) -> datetime:
     return datetime.fromtimestamp(int(moment), ZoneInfo(zone))
 
@@ -91,5 +111,8 @@ Names = Annotated[list[Name], Field(max_length=100), BeforeValidator(_listed)]
 Dollars = Annotated[float, Field(ge=0, le=1e6), BeforeValidator(_pointed)]
 Zone = Annotated[str, AfterValidator(zone_named)]
 Switch = Annotated[bool, BeforeValidator(lambda word: True if folded(str(word)) == "si" else word)]
+LanguageName = Annotated[
+    Language, BeforeValidator(lambda word: _LANGUAGE_NAMES.get(folded(str(word))) or language_of(str(word)) or word)
+]
 Limit = Annotated[int, Field(ge=1, le=200)]
 Cursor = Annotated[str, StringConstraints(pattern="^[0-9]{1,15}$")]

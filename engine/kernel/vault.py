@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import hmac
 import secrets
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ class Vault:
     def __init__(self, key: str, credentials: Sequence[str] = ()) -> None:
         """`credentials` are the service's own, which are masked like stored secrets."""
         self._fernet = Fernet(base64.urlsafe_b64encode(hashlib.sha256(key.encode()).digest()))
+        self._key = key.encode()
         self._credentials = (key, *credentials)
         self._latest: tuple[str | None, Mask] = (None, Mask(self._credentials))
 
@@ -47,6 +49,10 @@ class Vault:
 
     def open(self, sealed: bytes) -> str:
         return self._fernet.decrypt(sealed).decode()
+
+    def sign(self, data: bytes) -> str:
+        """A digest that tells nothing of the data to anyone without the key, however easy it is to guess."""
+        return hmac.new(self._key, data, "sha256").hexdigest()
 
     def check_key(self, tx: "Tx") -> None:
         """Refuse any key but the one that this database first met."""

@@ -13,7 +13,7 @@ from storage.tables.agents import (
 )
 from storage.tables.decisions import Addressee, Allowance, Decision
 from storage.tables.holdings import Fact, FileChunk, Secret, StoredFile
-from storage.tables.messages import Action, Copy, Notice, Receipt
+from storage.tables.messages import Action, Copy, Notice, Numbering, Receipt, Window
 from storage.tables.people import Account, ApiKey, Audit, EntryCode, Member, Presence, Replay, Stranger
 from storage.tables.runs import Run, Step
 
@@ -38,6 +38,7 @@ __all__ = [
     "KnownUrl",
     "Member",
     "Notice",
+    "Numbering",
     "Presence",
     "Prompt",
     "Receipt",
@@ -48,4 +49,5 @@ __all__ = [
     "Step",
     "StoredFile",
     "Stranger",
+    "Window",
 ]

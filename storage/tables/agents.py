@@ -82,6 +82,9 @@ class InboxEntry(SQLModel, table=True):
     blocks: list[dict[str, Any]] = json()
     attachments: list[dict[str, Any]] = json(default=[])
     message_id: str | None = None
+    wordless: bool = False
+    forwarded: bool = False
+    joins_thread: bool = False
 
 
 class KnownUrl(SQLModel, table=True):

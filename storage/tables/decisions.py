@@ -43,6 +43,7 @@ class Decision(SQLModel, table=True):
     choice: str | None = None
     note: str | None = None
     answered_by: int | None = big(default=None, foreign_key="member.id")
+    answered_from: str | None = None
     settled_at: float | None = None
     asked_again_as: int | None = big(default=None)
 

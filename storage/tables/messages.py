@@ -18,7 +18,7 @@ class Receipt(SQLModel, table=True):
 
 
 class Notice(SQLModel, table=True):
-    """A row of the outbox. It is deleted once delivered."""
+    """A row of the outbox. It is deleted once delivered, unless its platform may yet bounce it."""
 
     __table_args__ = (
         Index(None, "state", "address", "priority", "id"),
@@ -39,11 +39,15 @@ class Notice(SQLModel, table=True):
     folded: int = 0
     """How many older notices this one stands for."""
     reply_to: str | None = None
+    under: str | None = None
+    """A subject, under whose first copy here it goes."""
     reader_id: int | None = big(default=None, foreign_key="member.id")
     """Whose language it is written in."""
     sender_id: int | None = big(default=None, foreign_key="member.id")
     """Who caused it, and is told if it cannot be delivered."""
     parts_sent: int = 0
+    bounces: int = 0
+    sent_at: float | None = None
     reason: dict[str, Any] | None = json(default=None)
     created_at: float
 
@@ -66,3 +70,22 @@ class Action(SQLModel, table=True):
     token: str = Field(primary_key=True)
     verb: str
     args: dict[str, Any] = json()
+
+
+class Numbering(SQLModel, table=True):
+    """A message whose buttons were written out as numbers."""
+
+    address: str = Field(primary_key=True)
+    message_id: str = Field(primary_key=True)
+    tokens: list[str] = json()
+    is_last: bool
+
+
+class Window(SQLModel, table=True):
+    """An address where we may write only for a while after someone there has."""
+
+    __tablename__ = "reply_window"
+
+    address: str = Field(primary_key=True)
+    heard_at: float
+    knocked_at: float

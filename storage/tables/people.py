@@ -28,6 +28,7 @@ class Account(SQLModel, table=True):
     address: str
     seen: bool = False
     """False until the account first writes and we learn its name."""
+    organisation: str | None = None
     listed_as: str | None = None
     """The role that the settings last gave it, if they name it."""
 

@@ -45,7 +45,15 @@ def answer(call: Call, decision: str, choice: Words, note: Words = "") -> Decisi
         )
     if option.takes_text and not note:
         _ask_for_text(call, found)
-    elif decisions.settle(tx, found, decisions.State.ANSWERED, choice=option.key, by=call.member, note=note or None):
+    elif decisions.settle(
+        tx,
+        found,
+        decisions.State.ANSWERED,
+        choice=option.key,
+        by=call.member,
+        note=note or None,
+        at=call.caller.address,
+    ):
         _tell_the_asker(tx, tx.get(Decision, found.id))
     return view_of(call, tx.get(Decision, found.id))
 

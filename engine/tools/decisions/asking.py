@@ -180,7 +180,7 @@ def withdraw(call: Call, decision: Name) -> DecisionView:
     its_own = found.conversation_id == caller.run.conversation_id if caller.run else True
     if not (its_own and (found.requester_id == call.member.id or is_admin(call.member))):
         raise not_yours(found)
-    decisions.settle(call.tx, found, decisions.State.WITHDRAWN, by=call.member)
+    decisions.settle(call.tx, found, decisions.State.WITHDRAWN, by=call.member, at=caller.address)
     return view_of(call, call.tx.get(Decision, found.id))
 
 
@@ -190,11 +190,11 @@ def ask_again(call: Call, decision: Name) -> DecisionView:
     tx, old = call.tx, visible(call, decision)
     if old.asked_again_as:
         return view_of(call, tx.get(Decision, old.asked_again_as))
-    if old.state != decisions.State.EXPIRED:
+    if not decisions.can_be_asked_again(old):
         raise Refusal(
             Code.CONFLICT,
-            "Only a decision that has expired can be asked again, and {ref} has not.",
-            "Solo se puede volver a preguntar una decisión caducada, y {ref} no lo está.",
+            "{ref} cannot be asked again: that is for a decision that expired and still matters.",
+            "{ref} no se puede volver a preguntar: solo vale para una decisión caducada que aún importa.",
             ref=decision_ref(old.id),
         )
     carried = ("data", "key", "fold", "requester_id", "run_id", "conversation_id", "origin", "admin_only", "not_by")

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from sqlmodel import col
 
 from engine.kernel import decisions, members, outbox
+from engine.kernel.addresses import TERMINAL
 from engine.kernel.briefs import ADMINS, Brief, Option
 from engine.kernel.catalog import Feature
 from engine.kernel.events import DecisionSettled
@@ -19,6 +20,7 @@ feature = Feature()
 
 KIND = "admission"
 REQUESTS_OFF = "admission_requests_off"
+WORKSPACES = "admitted_workspaces"
 MAX_OPEN_REQUESTS = 50
 
 NOT_A_MEMBER = Phrase(
@@ -31,6 +33,19 @@ _OPTIONS = (
     Option(Role.ADMIN, Phrase("As admin", "Como administrador")),
     Option("refuse", Phrase("Don't admit", "No admitir"), tone="danger"),
 )
+
+
+def member_for(tx: Tx, person: Person) -> Member | None:
+    """A workspace's people come in as they first write, unless they were removed."""
+    if member := roster.recognise(tx, person):
+        return member
+    if person.account == TERMINAL:
+        return roster.operator(tx, person.name)
+    role = tx.fact(WORKSPACES, {}).get(person.organisation) if person.organisation else None
+    if role is None or roster.account_of(tx, person):
+        return None
+    _withdraw_request(tx, person)
+    return roster.admit(tx, person.account, role, person)
 
 
 def locale_for(tx: Tx, person: Person) -> Locale:
@@ -73,6 +88,10 @@ def welcome(tx: Tx, member: Member, person: Person) -> None:
         role=ROLE_NAMES[member.role],
     )
     outbox.say(tx, person.address, greeting, reader_id=member.id)
+    _withdraw_request(tx, person)
+
+
+def _withdraw_request(tx: Tx, person: Person) -> None:
     if request := tx.find(Decision, key=_key(person), state=decisions.State.OPEN):
         decisions.settle(tx, request, decisions.State.WITHDRAWN)
 

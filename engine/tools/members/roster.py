@@ -24,6 +24,8 @@ class Person:
     address: str
     username: str | None = None
     language: str | None = None
+    organisation: str | None = None
+    aliases: tuple[str, ...] = ()
 
 
 def admit(tx: Tx, account: str, role: str, person: Person | None = None) -> Member:
@@ -38,20 +40,33 @@ def admit(tx: Tx, account: str, role: str, person: Person | None = None) -> Memb
     return (recognise(tx, person) if person else None) or member
 
 
+def account_of(tx: Tx, person: Person) -> Account | None:
+    return next(filter(None, (tx.find(Account, id=name) for name in (person.account, *person.aliases))), None)
+
+
+def address_of(tx: Tx, person: Person) -> str:
+    """One private address for a person, under whichever of their names the platform shows them."""
+    account = account_of(tx, person)
+    return account.address if account else person.address
+
+
 def recognise(tx: Tx, person: Person) -> Member | None:
     """The member who this is, if any. Their first message tells us their name."""
-    account = tx.find(Account, id=person.account)
+    account = account_of(tx, person)
     member = tx.get(Member, account.member_id) if account else None
     if account is None or member is None or member.removed_at is not None:
         return None
     if not account.seen:
-        tx.update(account, seen=True, address=person.address)
         if member.address == account.address:
             member = tx.update(member, address=person.address)
-        if member.name == account.id:
-            name = shortened(tx.mask(person.name), members.MAX_NAME_CHARS) or member.name
-            handle = members.free_handle(tx, person.username or name.split()[0], own=member.id)
-            member = tx.update(member, name=name, handle=handle)
+        account = tx.update(account, seen=True, address=person.address)
+    if member.name == account.id and (name := shortened(tx.mask(person.name), members.MAX_NAME_CHARS)):
+        handle = members.free_handle(tx, person.username or name.split()[0], own=member.id)
+        member = tx.update(member, name=name, handle=handle)
+    if person.organisation and person.organisation != account.organisation:
+        tx.update(account, organisation=person.organisation)
+    for alias in {person.account, *person.aliases} - {account.id}:
+        tx.insert_new(Account, id=alias, member_id=member.id, address=account.address, seen=True)
     language = language_of(person.language)
     return (
         tx.update(member, platform_language=language) if language and language != member.platform_language else member

@@ -9,10 +9,10 @@ from engine.kernel import members
 from engine.kernel.addresses import channel_of, is_address
 from engine.kernel.audiences import role_named
 from engine.kernel.catalog import Feature
-from engine.kernel.phrases import Language, Phrase, folded, language_of
+from engine.kernel.phrases import Language, Phrase, folded
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, Role, rank
-from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Page, Switch, Zone, local_time, page_of
+from engine.kernel.values import PAGE_SIZE, Cursor, LanguageName, Limit, Name, Page, Switch, Zone, local_time, page_of
 from engine.kernel.verbs import IN_PERSON, NO_AGENT, Call, Effect, reviewed_for_agents
 from engine.tools.members import admission, codes, roster
 from storage.tables import Account, Member
@@ -22,11 +22,7 @@ feature = Feature()
 INVITE_LASTS_S = 7 * 86400
 LINK_LASTS_S = 10 * 60
 
-_LANGUAGE_NAMES = {"spanish": "es", "castellano": "es", "ingles": "en"}
 RoleName = Annotated[Role, BeforeValidator(lambda word: role_named(str(word)) or word)]
-LanguageName = Annotated[
-    Language, BeforeValidator(lambda word: _LANGUAGE_NAMES.get(folded(str(word))) or language_of(str(word)) or word)
-]
 
 
 @dataclass(frozen=True)
@@ -55,6 +51,12 @@ class GivenCode:
 @dataclass(frozen=True)
 class Requests:
     on: bool
+
+
+@dataclass(frozen=True)
+class Workspaces:
+    admitted: list[str]
+    role: Role
 
 
 def _view(member: Member) -> MemberView:
@@ -127,6 +129,22 @@ def requests(call: Call, on: Switch) -> Requests:
     """Say whether admins are asked about strangers who write."""
     call.tx.set_fact(admission.REQUESTS_OFF, not on)
     return Requests(on)
+
+
+@feature.verb("members.workspace", needs=Permission.MEMBER_MANAGE, effect=Effect.REVERSIBLE, callers=NO_AGENT)
+def workspace(call: Call, on: Switch, role: RoleName = Role.MEMBER) -> Workspaces:
+    """Admit every full member of the admins' Slack workspace as they first write: no guests, no outsiders."""
+    tx, admins = call.tx, members.with_role(call.tx, Role.ADMIN)
+    found = {account.organisation for admin in admins for account in tx.find_all(Account, member_id=admin.id)}
+    admitted = dict.fromkeys(filter(None, found), role) if on else {}
+    if on and (not admitted or rank(role) > rank(Role.MEMBER)):
+        raise Refusal(
+            Code.INVALID,
+            "A workspace can come in as member or reviewer, once an admin has written to me from it.",
+            "Un espacio de trabajo puede entrar como miembro o revisor, cuando un administrador me escriba desde él.",
+        )
+    tx.set_fact(admission.WORKSPACES, admitted)
+    return Workspaces(sorted(admitted), role)
 
 
 @feature.verb("me.get", needs=Permission.SELF, effect=Effect.READ, private=True)

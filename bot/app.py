@@ -1,0 +1,133 @@
+"""Opens the data and puts a kernel together. Every command that is not remote starts here."""
+
+import getpass
+import os
+import secrets
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from bot.features import features
+from bot.settings import ENV_FILE, Settings
+from conversations.channels import Channels
+from conversations.chat.voice import Transcriber
+from conversations.features import Repertoire
+from engine.agents import definitions
+from engine.agents.budget import DailyBudget
+from engine.agents.model import Model
+from engine.kernel.addresses import TERMINAL
+from engine.kernel.clock import Clock
+from engine.kernel.core import Config, Kernel
+from engine.kernel.dispatch import LocalDispatcher
+from engine.kernel.refusals import Code, Refusal, unreachable_database
+from engine.kernel.tx import Tx
+from engine.kernel.vault import Vault
+from engine.kernel.verbs import Caller, Via
+from engine.tools.members import roster
+from engine.tools.shell.verbs import Shell
+from engine.tools.web.verbs import PrivateHosts
+from storage.backends import Backend, backend_for
+from storage.errors import NewerData, StorageUnavailable
+from storage.schema import migrate
+
+KEY_FILE = "secret.key"
+
+
+def make_home(settings: Settings) -> Path:
+    home = settings.relevo_home
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        home.chmod(0o700)
+    except OSError as error:
+        raise Refusal(
+            Code.UNAVAILABLE,
+            "Relevo cannot keep its data in {home} ({cause}). Set RELEVO_HOME to a folder of your own.",
+            "Relevo no puede guardar sus datos en {home} ({cause}). Pon en RELEVO_HOME una carpeta tuya.",
+            home=str(home),
+            cause=error.strerror,
+        ) from None
+    return home
+
+
+def backend_of(settings: Settings) -> Backend:
+    make_home(settings)
+    try:
+        return backend_for(settings.database)
+    except ModuleNotFoundError:
+        raise Refusal(
+            Code.UNAVAILABLE,
+            "PostgreSQL needs Relevo's cluster extra. In its folder, run: pip install '.[cluster]'",
+            "Para PostgreSQL hace falta el extra cluster de Relevo. En su carpeta, ejecuta: pip install '.[cluster]'",
+        ) from None
+
+
+def model_of(settings: Settings) -> Model:
+    return Model(
+        settings.relevo_model, settings.anthropic_api_key, settings.anthropic_base_url, settings.relevo_context_tokens
+    )
+
+
+@asynccontextmanager
+async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Kernel]:
+    backend, home = backend_of(settings), settings.relevo_home
+    _migrate(backend)
+    everything, key = features(), settings.relevo_secret_key or _key_in(home)
+    kernel = Kernel(
+        Config(home, settings.locale, settings.relevo_public_url),
+        backend=backend,
+        vault=Vault(key, settings.credentials),
+        dispatcher=LocalDispatcher(),
+        clock=clock or Clock(),
+        features=everything,
+    )
+    model = model_of(settings)
+    kernel.provide(
+        model,
+        DailyBudget(settings.relevo_daily_budget_usd),
+        PrivateHosts(settings.relevo_allow_hosts),
+        Shell(hidden=tuple(filter(None, (home, backend.file, Path.cwd() / ENV_FILE)))),
+        Repertoire(everything),
+        Channels(),
+        Transcriber(settings.relevo_transcribe_url, settings.relevo_transcribe_key, settings.relevo_transcribe_model),
+    )
+    try:
+        await kernel.write(kernel.vault.check_key)
+        await kernel.write(definitions.ensure_default)
+        yield kernel
+    finally:
+        await model.close()
+        await kernel.db.close()
+
+
+def operator(tx: Tx) -> Caller:
+    """Whoever runs the command line."""
+    name = "terminal"
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        name = getpass.getuser()
+    return Caller(roster.operator(tx, name), Via.CLI, TERMINAL)
+
+
+def _migrate(backend: Backend) -> None:
+    try:
+        migrate(backend)
+    except StorageUnavailable as error:
+        raise unreachable_database(error) from None
+    except NewerData:
+        raise Refusal(
+            Code.CONFLICT,
+            "A newer release of Relevo wrote this data, so it was left untouched. Upgrade Relevo to open it.",
+            "Estos datos los escribió una versión más nueva de Relevo y no se han tocado. Actualízalo para abrirlos.",
+        ) from None
+
+
+def _key_in(home: Path) -> str:
+    """Made at the first start. It appears whole or not at all, and never replaces one."""
+    file = home / KEY_FILE
+    if not file.exists():
+        with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(32))
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, file)
+    return file.read_text().strip()

@@ -1,0 +1,142 @@
+"""The `relevo` command. Each subcommand loads only what it needs."""
+
+import sys
+from contextlib import suppress
+from typing import Annotated, Any
+
+import orjson
+import typer
+import uvloop
+
+from bot import loading
+from bot.settings import Settings, load, machine_locale
+from engine.kernel.phrases import Locale
+from engine.kernel.refusals import Refusal
+from engine.kernel.values import arguments_in
+
+_ = machine_locale()
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback(
+    invoke_without_command=True,
+    help=_(
+        "With no command, runs Relevo with a chat in this terminal.\n\n"
+        "Every chat command works here too, such as `relevo review`. `relevo help` lists them.",
+        "Sin comando, arranca Relevo con un chat en esta terminal.\n\n"
+        "Aquí también valen los comandos del chat, como `relevo revisar`. Con `relevo ayuda` ves la lista.",
+    ),
+)
+def chat(context: typer.Context, version: Annotated[bool, typer.Option("--version")] = False) -> None:
+    if version:
+        from importlib import metadata
+
+        print(metadata.version("relevo"))
+    elif context.invoked_subcommand is None:
+        from bot.running import run
+
+        uvloop.run(run(load(), chat=True))
+
+
+@app.command(help=_("Run Relevo with no terminal chat.", "Arranca Relevo sin el chat de la terminal."))
+def serve() -> None:
+    from bot.running import run
+
+    uvloop.run(run(load(), chat=False))
+
+
+@app.command(help=_("Add a model and chat channels, step by step.", "Añade un modelo y canales, paso a paso."))
+def setup(part: Annotated[str | None, typer.Argument(help="language, model, telegram…")] = None) -> None:
+    from bot.shell.setup import Setup
+
+    Setup().run(part)
+
+
+@app.command(help=_("Check every part, and say how to fix it.", "Comprueba cada parte y dice cómo arreglarla."))
+def doctor() -> None:
+    from bot.shell.doctor import doctor
+
+    raise typer.Exit(0 if uvloop.run(doctor(load())) else 1)
+
+
+@app.command(help=_("Call a verb, and print its result as JSON.", "Llama a un verbo y muestra el resultado en JSON."))
+def do(
+    verb: str,
+    args: Annotated[
+        str, typer.Argument(help=_("A JSON object, or - to read it.", "Un objeto JSON, o - para leerlo."))
+    ] = "",
+) -> None:
+    try:
+        given = arguments_in(sys.stdin.buffer.read() if args == "-" else args.encode(errors="surrogateescape"))
+        _print_json(uvloop.run(_do(load(), verb, given)))
+    except Refusal as refusal:
+        _print_json(refusal.as_json(_locale()))
+        raise typer.Exit(1) from None
+
+
+@app.command(
+    help=_(
+        "Ask people and wait. Exits 0 if they approve, 1 if not, and 3 with no answer.",
+        "Pregunta y espera. Sale con 0 si aprueban, 1 si no y 3 si no hay respuesta.",
+    )
+)
+def ask(
+    question: list[str],
+    to: Annotated[
+        list[str] | None,
+        typer.Option(
+            help=_("A member, role or address. Default: admins.", "Miembro, rol o destino. Si no, los administradores.")
+        ),
+    ] = None,
+    deadline: Annotated[str | None, typer.Option(help="30m, 2h, 2027-01-14T12:00")] = None,
+    not_by: Annotated[str | None, typer.Option(help=_("Who may not answer.", "Quién no puede responder."))] = None,
+) -> None:
+    from bot.shell import asking
+
+    args = {"question": " ".join(question), "to": ",".join(to or ()), "deadline": deadline, "not_by": not_by}
+    raise typer.Exit(uvloop.run(asking.ask(load(), {name: value for name, value in args.items() if value})))
+
+
+@app.command(help=_("Store a secret, typed unseen or piped in.", "Guarda un secreto, tecleado a ciegas o por tubería."))
+def secret(
+    name: str,
+    hosts: Annotated[str | None, typer.Option(help=_("Where it may be sent.", "Adónde puede enviarse."))] = None,
+    agents: Annotated[str | None, typer.Option(help=_("Who may use it.", "Quién puede usarlo."))] = None,
+) -> None:
+    from getpass import getpass
+
+    settings = load()
+    value = getpass(f"{name}: ") if sys.stdin.isatty() else sys.stdin.read()
+    stored = uvloop.run(_do(settings, "secrets.set", {"name": name, "value": value, "hosts": hosts, "agents": agents}))
+    print(settings.locale("{name} is stored.", "{name} está guardado.", name=stored["name"]))
+
+
+def main() -> None:
+    loading.begins()
+    own = {command.callback.__name__ for command in app.registered_commands if command.callback}
+    try:
+        if sys.argv[1:] and sys.argv[1] not in own and not sys.argv[1].startswith("-"):
+            from bot.shell import commands
+
+            uvloop.run(commands.run(load(), sys.argv[1:]))
+        else:
+            app()
+    except Refusal as refusal:
+        sys.exit(_locale().say(refusal.phrase))
+
+
+async def _do(settings: Settings, verb: str, args: dict[str, Any]) -> Any:
+    from bot.shell.calling import connected
+
+    async with connected(settings) as call:
+        return await call(verb, args)
+
+
+def _locale() -> Locale:
+    with suppress(Refusal):
+        return load().locale
+    return _
+
+
+def _print_json(value: Any) -> None:
+    print(orjson.dumps(value, option=orjson.OPT_INDENT_2 if sys.stdout.isatty() else None).decode())

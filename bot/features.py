@@ -1,0 +1,42 @@
+"""Every feature, in the order that /help shows their commands."""
+
+from importlib import import_module
+
+from engine.kernel.catalog import Feature
+
+MODULES = (
+    "engine.agents.answers",
+    "engine.agents.budget",
+    "engine.agents.toolbox",
+    "engine.tools.agents.verbs",
+    "engine.tools.decisions.allowances",
+    "engine.tools.decisions.answering",
+    "engine.tools.decisions.asking",
+    "engine.tools.files.owners",
+    "engine.tools.files.verbs",
+    "engine.tools.keys.verbs",
+    "engine.tools.members.admission",
+    "engine.tools.members.verbs",
+    "engine.tools.messages.verbs",
+    "engine.tools.runs.verbs",
+    "engine.tools.secrets.verbs",
+    "engine.tools.shell.verbs",
+    "engine.tools.usage.verbs",
+    "engine.tools.web.known",
+    "engine.tools.web.verbs",
+    "conversations.results",
+    "conversations.chat.turns",
+    "conversations.chat.verbs",
+    "conversations.chat.cards",
+    "conversations.review.commands",
+    "conversations.review.cards",
+    "conversations.agents.cards",
+    "conversations.runs.cards",
+    "conversations.usage.cards",
+    "conversations.members.commands",
+    "conversations.members.cards",
+)
+
+
+def features() -> list[Feature]:
+    return [import_module(module).feature for module in MODULES]

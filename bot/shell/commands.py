@@ -1,0 +1,43 @@
+"""Any chat command, from the shell: `relevo review`, `relevo yo clave despliegues`."""
+
+import re
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from adapters.terminal import render
+from bot import app
+from bot.settings import Settings
+from bot.shell.calling import do_here, here
+from conversations.cards import Card
+from conversations.features import Repertoire, Scene
+from conversations.results import card_for
+from conversations.words import Word
+from engine.kernel import members
+from engine.kernel.addresses import TERMINAL
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.tx import Tx
+
+_OPTION = re.compile(r"(--)?[\w-]+=")
+
+
+async def run(settings: Settings, argv: Sequence[str]) -> None:
+    if settings.relevo_url:
+        raise Refusal(
+            Code.INVALID,
+            "RELEVO_URL is set, and only `relevo do` and `relevo ask` reach another machine. Unset it to work here.",
+            "RELEVO_URL está definida, y solo `relevo do` y `relevo ask` llegan a otra máquina. Quítala para "
+            "trabajar aquí.",
+        )
+    if "--help" in argv:
+        argv = ["help", argv[0]]
+    words = [Word(text, f"{text} ", quoted=" " in text and not _OPTION.match(text)) for text in argv]
+    async with here(settings) as kernel:
+        verb, args = kernel.part(Repertoire).commands.parse(kernel.catalog, words)
+        result = await do_here(kernel, verb, args)
+
+        def card(tx: Tx) -> Card:
+            reader = app.operator(tx).member
+            return card_for(Scene(tx, members.locale_of(tx, reader), reader, TERMINAL), verb, args, result)
+
+        render.show(await kernel.read(card), Console())

@@ -1,0 +1,134 @@
+"""`relevo setup`: asks for one thing at a time, tries it against its service, and saves what works."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Coroutine, Mapping
+from functools import partial
+from getpass import getpass
+from typing import Any
+
+from dotenv import set_key
+
+from bot import app
+from bot.channels import PLATFORMS
+from bot.settings import ENV_FILE, Settings, load
+from bot.shell.doctor import check_channel, check_model
+from engine.kernel.masking import Mask
+from engine.kernel.phrases import Phrase
+from engine.kernel.refusals import Code, Refusal
+
+Check = Callable[[Settings], Coroutine[Any, Any, str]]
+
+
+def read_line(question: str, *, hidden: bool = False) -> str:
+    """From a person, or from a pipe. The end of the input is an empty answer."""
+    try:
+        return (getpass if hidden and sys.stdin.isatty() else input)(f"{question}: ").strip()
+    except EOFError:
+        print()
+        return ""
+
+
+class Setup:
+    def __init__(self) -> None:
+        self.settings = load()
+
+    def run(self, only: str | None) -> None:
+        steps = {"language": self._locale, "model": self._model, "telegram": self._telegram}
+        if only and only not in steps:
+            raise Refusal(
+                Code.INVALID, "Choose one of: {steps}.", "Elige uno de estos: {steps}.", steps=", ".join(steps)
+            )
+        self._say("Enter keeps what there is, or skips.", "Intro deja lo que hay, o lo omite.")
+        for name, step in steps.items():
+            if only in (None, name):
+                print()
+                step()
+        print()
+        self._say(
+            "Start Relevo with `relevo`, or without the terminal chat, `relevo serve`.",
+            "Arranca Relevo con `relevo` o, sin el chat de la terminal, con `relevo serve`.",
+        )
+
+    def _locale(self) -> None:
+        def language() -> dict[str, str]:
+            now = self.settings.locale.language
+            return {"RELEVO_LANGUAGE": read_line(f"Language / Idioma (en, es) [{now}]") or now}
+
+        def zone() -> dict[str, str]:
+            now = self.settings.locale.zone
+            return {"RELEVO_TIMEZONE": self._ask("Time zone [{now}]", "Zona horaria [{now}]", now=now) or now}
+
+        self._settle(language)
+        self._settle(zone)
+
+    def _model(self) -> None:
+        def answers() -> dict[str, str]:
+            given = self._ask(
+                "Anthropic API key (console.anthropic.com), or the URL of a local model server",
+                "Clave de API de Anthropic (console.anthropic.com) o URL de un servidor de modelos local",
+                hidden=True,
+            )
+            if not given.lower().startswith("http"):
+                return {"ANTHROPIC_API_KEY": given}
+            model = self._ask("The model's name on that server", "Nombre del modelo en ese servidor")
+            return {"ANTHROPIC_BASE_URL": given, "RELEVO_MODEL": model or self.settings.relevo_model}
+
+        self._settle(answers, check_model)
+
+    def _telegram(self) -> None:
+        self._say(
+            "Telegram: write /newbot to @BotFather, which gives you a token.",
+            "Telegram: escribe /newbot a @BotFather, que te dará un token.",
+        )
+        self._channel("telegram", {"TELEGRAM_BOT_TOKEN": Phrase("Bot token", "Token del bot")})
+
+    def _channel(self, name: str, questions: Mapping[str, Phrase]) -> None:
+        """The first question is the one that skips the channel."""
+
+        def answers() -> dict[str, str]:
+            given: dict[str, str] = {}
+            for setting, question in questions.items():
+                if answer := read_line(self.settings.locale.say(question), hidden=Settings.is_credential(setting)):
+                    given[setting] = answer
+                elif not given:
+                    break
+            return given
+
+        self._settle(answers, partial(check_channel, PLATFORMS[name]))
+
+    def _settle(self, ask: Callable[[], dict[str, str]], check: Check | None = None) -> None:
+        """Ask until the answers work, or there are none."""
+        while answers := {name: value for name, value in ask().items() if value}:
+            try:
+                trial = load(**{name.lower(): value for name, value in answers.items()})
+                verdict = asyncio.run(check(trial)) if check else None
+            except Refusal as refusal:
+                hidden = Mask(value for name, value in answers.items() if Settings.is_credential(name))
+                print("✗", hidden(self.settings.locale.say(refusal.phrase)))
+                continue
+            self._save({name: str(getattr(trial, name.lower())) for name in answers})
+            if verdict:
+                print("✓", verdict)
+            return
+
+    def _save(self, values: Mapping[str, str]) -> None:
+        file = app.make_home(self.settings) / ENV_FILE
+        file.touch(mode=0o600)
+        file.chmod(0o600)
+        for name, value in values.items():
+            set_key(file, name, value)
+        self.settings = load()
+        for name, value in values.items():
+            if str(getattr(self.settings, name.lower())) != value:
+                self._say(
+                    "{name} is also set in your environment or in ./.env, and that one counts. Remove it there.",
+                    "{name} también está en tu entorno o en ./.env, y ese es el que cuenta. Quítalo de ahí.",
+                    name=name,
+                )
+
+    def _ask(self, en: str, es: str, *, hidden: bool = False, **values: Any) -> str:
+        return read_line(self.settings.locale(en, es, **values), hidden=hidden)
+
+    def _say(self, en: str, es: str, **values: Any) -> None:
+        print(self.settings.locale(en, es, **values))

@@ -1,0 +1,1 @@
+"""HTTP: the API, the channels' webhooks and the health check."""

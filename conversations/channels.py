@@ -1,0 +1,21 @@
+"""The channels that this process serves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from conversations.port import Channel, Traits
+from engine.kernel.addresses import channel_of
+from engine.kernel.tx import Tx
+
+
+@dataclass(frozen=True)
+class Channels:
+    by_name: Mapping[str, Channel] = field(default_factory=dict)
+
+    def at(self, address: str | None) -> Channel | None:
+        return self.by_name.get(channel_of(address or ""))
+
+
+def traits_at(tx: Tx, address: str) -> Traits:
+    channel = tx.kernel.part(Channels).at(address)
+    return channel.traits if channel else Traits()

@@ -1,0 +1,94 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+from structlog.testing import capture_logs
+
+from bot.settings import Settings
+from storage.backends import backend_for
+from storage.schema import migrate
+from tests.servers import postgres_server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+STORAGES = ("sqlite", "postgres")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--storage", choices=STORAGES, default="sqlite", help="Where the service under test keeps data.")
+
+
+def pytest_generate_tests(metafunc):
+    if "storage" in metafunc.fixturenames and metafunc.definition.get_closest_marker("every_storage"):
+        metafunc.parametrize("storage", STORAGES)
+
+
+@pytest.fixture
+def storage(request):
+    return request.config.getoption("--storage")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    file = tmp_path_factory.mktemp("migrated") / "relevo.db"
+    migrate(backend_for(f"sqlite:///{file}"))
+    return file
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """Whoever runs the tests may have settings of their own, and real keys among them."""
+    for name in list(os.environ):
+        if name.lower() in Settings.model_fields or name.startswith("RELEVO_"):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def database_url(storage, home, request):
+    if storage == "postgres":
+        return request.getfixturevalue("postgres").new_database()
+    shutil.copy(request.getfixturevalue("migrated"), home)
+    return None
+
+
+@pytest.fixture
+def logged():
+    """Every log entry. One that says that something crashed fails the test, unless the test takes it out."""
+    with capture_logs() as entries:
+        yield entries
+    assert [entry for entry in entries if entry["event"].endswith(".crashed")] == []
+
+
+@pytest.fixture
+async def closed_office(home, database_url, logged):
+    """Its stand-ins are up, and the service has not been started."""
+    from tests.office import Office
+
+    async with Office(home, database_url) as office:
+        yield office
+
+
+@pytest.fixture
+async def office(closed_office):
+    await closed_office.start()
+    await closed_office.introduce(closed_office.ana, closed_office.ben, closed_office.carla)
+    return closed_office
+
+
+@pytest.fixture
+async def real_office(home, database_url):
+    from tests.office import ProcessOffice
+
+    async with ProcessOffice(home, database_url) as office:
+        yield office
