@@ -39,4 +39,6 @@ MODULES = (
 
 
 def features() -> list[Feature]:
-    return [import_module(module).feature for module in MODULES]
+    """A module has one `feature`, or gathers its package's as `features`."""
+    modules = [vars(import_module(module)) for module in MODULES]
+    return [feature for module in modules for feature in module.get("features") or [module["feature"]]]

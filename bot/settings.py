@@ -76,6 +76,12 @@ class Settings(BaseSettings):
     relevo_public_url: Url | None = None
     relevo_allow_hosts: Words = ()
 
+    relevo_min_interval_s: Annotated[float, Field(ge=1)] = 60
+    relevo_smtp_url: Annotated[str, StringConstraints(pattern="^smtps?://")] | None = None
+    relevo_imap_url: Annotated[str, StringConstraints(pattern="^imaps?://")] | None = None
+    relevo_mail_from: str | None = None
+    relevo_chromium: str | None = None
+
     relevo_url: Url | None = None
     relevo_api_key: str | None = None
 

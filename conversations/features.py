@@ -13,7 +13,7 @@ from engine.kernel.tx import Tx
 from engine.kernel.values import Page
 from engine.kernel.verbs import Caller
 from storage import files
-from storage.tables import Member, Notice, StoredFile
+from storage.tables import Agent, Member, Notice, StoredFile
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,27 @@ Shortcut = Callable[[Tx, Caller, Message], tuple[str, dict[str, Any]] | None]
 """Says which call, if any, a plain message stands for."""
 
 
+@dataclass(frozen=True)
+class Dropped:
+    """A file that a member sent to an agent."""
+
+    name: str
+    media_type: str
+    agent: Agent
+
+
+@dataclass(frozen=True)
+class DropCall:
+    """The call that a dropped file stands for. It is the member's own, and they are shown its result."""
+
+    verb: str
+    file_as: str
+    """The argument that is given the file, as a stored one's id."""
+    args: Mapping[str, Any] = field(default_factory=dict)
+    instead: bool = True
+    """The model gets the call's result in place of the file, and is not called if no words came with it."""
+
+
 class ChatFeature(Feature):
     def __init__(self) -> None:
         super().__init__()
@@ -70,6 +91,7 @@ class ChatFeature(Feature):
         self.results: dict[str, ResultCard] = {}
         self.notices: dict[str, NoticeCard] = {}
         self.shortcuts: list[Shortcut] = []
+        self.drops: list[Callable[[Tx, Caller, Dropped], DropCall | None]] = []
         self.home: list[tuple[str, Mapping[str, Any]]] = []
         """The calls whose results are sections of a member's overview."""
 
@@ -98,3 +120,4 @@ class Repertoire:
         self.notices = {kind: card for feature in chatty for kind, card in feature.notices.items()}
         self.shortcuts = [shortcut for feature in chatty for shortcut in feature.shortcuts]
         self.home = [call for feature in chatty for call in feature.home]
+        self.drops = [drop for feature in chatty for drop in feature.drops]

@@ -56,6 +56,11 @@ def show(
     outbox.post(tx, to, RESULT, payload, subject=subject, reader_id=caller.member.id)
 
 
+def address_for(tx: Tx, caller: Caller, verb: str) -> str:
+    aside = tx.kernel.catalog.verb(verb).private and not caller.private
+    return caller.member.address if aside or caller.address is None else caller.address
+
+
 def _declared(tx: Tx, verb: str) -> ResultCard:
     return tx.kernel.part(Repertoire).results.get(verb) or ResultCard(lambda scene, result: Card())
 
@@ -84,7 +89,7 @@ def _show_when_it_ends(tx: Tx, event: RunEnded) -> None:
     if run.kind != calls.CALL.name or run.input["via"] != Via.CHAT or run.address is None:
         return
     caller, verb = calls.caller_of(tx, run), run.input["verb"]
-    to = caller.member.address if tx.kernel.catalog.verb(verb).private and not run.private else run.address
+    to = address_for(tx, caller, verb)
     try:
         show(tx, caller, verb, run.input["args"], gate.Done(calls.result_of(run)), to=to, pressed=None)
     except Refusal as refusal:

@@ -90,7 +90,7 @@ def defaults_of(model: type[SQLModel]) -> dict[str, Any]:
 
 def snapshot(model: type[M], values: dict[str, Any]) -> M:
     """A row as a read-only instance of its model: no session tracks it, and assigning to it fails."""
-    row = object.__new__(_readable(model))
+    row: M = object.__new__(_readable(model))
     object.__setattr__(row, "__dict__", values)
     return row
 

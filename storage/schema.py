@@ -3,14 +3,18 @@
 To write the migration for a change to the tables: `python -m storage.schema "what it does"`.
 """
 
+import pkgutil
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, inspect
+from sqlalchemy import Connection, MetaData, inspect
 from sqlalchemy.exc import DBAPIError
+from sqlmodel import SQLModel
 
+from storage import tables
 from storage.backends import Backend, backend_for
 from storage.errors import NewerData, StorageUnavailable
 
@@ -21,7 +25,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def revisions() -> list[str]:
-    """Oldest first. They are read from the files' names, so that an ordinary start need not load Alembic."""
+    """Oldest first. They are read from the files' names, so that a start need not load Alembic."""
     return sorted(path.name[:4] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 
@@ -29,20 +33,40 @@ def migrate(backend: Backend) -> None:
     """Apply every missing migration, in one transaction."""
     try:
         with backend.connect() as connection:
-            current = _revision(connection)
-            if current == revisions()[-1]:
+            if _revision(connection) == revisions()[-1]:
                 return
-            if current is not None and current not in revisions():
-                raise NewerData(current)
-
-            from alembic.command import upgrade
-
             for statement in backend.begin_write:
                 connection.exec_driver_sql(statement)
-            upgrade(_alembic(connection), "head")
+            current = _revision(connection)  # Another process may have been first.
+            if current is None:
+                _create(connection)
+            elif current in revisions():
+                replay(connection)
+            else:
+                raise NewerData(current)
             connection.exec_driver_sql("COMMIT")
     except DBAPIError as error:
         raise StorageUnavailable(str(error.orig)) from None
+
+
+def metadata() -> MetaData:
+    """Every table."""
+    for module in pkgutil.iter_modules(tables.__path__):
+        import_module(f"{tables.__name__}.{module.name}")
+    return SQLModel.metadata
+
+
+def replay(connection: Connection) -> None:
+    from alembic.command import upgrade
+
+    upgrade(_alembic(connection), "head")
+
+
+def _create(connection: Connection) -> None:
+    """An empty database gets today's tables at once. A test checks that the migrations lead to the same."""
+    metadata().create_all(connection, checkfirst=False)
+    connection.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)")
+    connection.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{revisions()[-1]}')")
 
 
 def _revision(connection: Connection) -> str | None:
@@ -60,10 +84,10 @@ def _alembic(connection: Connection) -> "Config":
 
 
 def _write_migration(message: str) -> None:
-    from alembic.command import revision, upgrade
+    from alembic.command import revision
 
     with tempfile.TemporaryDirectory() as folder, backend_for(f"sqlite:///{folder}/db").connect() as scratch:
-        upgrade(_alembic(scratch), "head")
+        replay(scratch)
         revision(_alembic(scratch), message, autogenerate=True, rev_id=f"{len(revisions()) + 1:04d}")
 
 

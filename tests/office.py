@@ -26,6 +26,7 @@ from tests.standins.server import PATIENCE_SECONDS
 from tests.standins.site import Site
 from tests.standins.telegram import Telegram
 
+SOURCE = Path(__file__).parents[1]
 RELEVO = Path(sys.executable).with_name("relevo")
 
 
@@ -150,7 +151,8 @@ class Office:
         return process.returncode, output.decode(), errors.decode()
 
     async def spawn(self, *arguments, pipe=asyncio.subprocess.PIPE, **env):
-        given = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(self.home.parent), **self.env, **env}
+        given = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(self.home.parent), "PYTHONPATH": str(SOURCE)}
+        given |= self.env | env
         process = await asyncio.create_subprocess_exec(
             RELEVO,
             *arguments,

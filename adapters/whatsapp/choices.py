@@ -5,24 +5,24 @@ from collections.abc import Sequence
 from adapters.whatsapp.lengths import NOTHING, cut, units
 from adapters.whatsapp.transport import Json
 from conversations.cards import Button
+from engine.kernel.phrases import Language, Locale, Phrase
 
 MAX_REPLY_BUTTONS = 3
 MAX_BUTTON_UNITS = 20
 MAX_ROWS = 10
 MAX_ROW_TITLE_UNITS = 24
 MAX_ROW_DESCRIPTION_UNITS = 72
-OPEN_LIST = "Options · Opciones"
-"""In both languages, because a card does not say which one it is in."""
+OPEN_LIST = Phrase("Options", "Opciones")
 
 
-def action(buttons: Sequence[Button]) -> Json:
+def action(buttons: Sequence[Button], language: Language) -> Json:
     """The `type` and `action` of an interactive message."""
     labels, ids = _labels(buttons), _ids(buttons)
     if len(labels) <= MAX_REPLY_BUTTONS and _distinct(labels) and max(map(units, labels)) <= MAX_BUTTON_UNITS:
         replies = [{"id": each, "title": label} for each, label in zip(ids, labels, strict=True)]
         return {"type": "button", "action": {"buttons": [{"type": "reply", "reply": reply} for reply in replies]}}
     rows = [_row(*row) for row in zip(ids, _titles(labels), labels, strict=True)]
-    return {"type": "list", "action": {"button": OPEN_LIST, "sections": [{"rows": rows}]}}
+    return {"type": "list", "action": {"button": Locale(language).say(OPEN_LIST), "sections": [{"rows": rows}]}}
 
 
 def legend(buttons: Sequence[Button]) -> list[str]:

@@ -11,6 +11,7 @@ from conversations import layout
 from conversations.cards import Card
 from conversations.document import Paragraph
 from conversations.layout import Piece, Run
+from engine.kernel.phrases import Language
 
 MAX_TEXT_UNITS = 4096
 MAX_BODY_UNITS = 1024
@@ -37,13 +38,13 @@ def split(card: Card) -> list[Card]:
     return [*first, replace(last, buttons=card.buttons, asks_reply=card.asks_reply)]
 
 
-def message(part: Card) -> Json:
+def message(part: Card, language: Language) -> Json:
     """The `type` and content of a part that has no file."""
     run = _run_of(part)
     if not part.buttons:
         return {"type": "text", "text": {"body": _written(run, MAX_TEXT_UNITS) or NOTHING, "preview_url": False}}
     body = {"text": _written(run, MAX_BODY_UNITS) or SEE_BELOW}
-    return {"type": "interactive", "interactive": {"body": body, **choices.action(part.buttons)}}
+    return {"type": "interactive", "interactive": {"body": body, **choices.action(part.buttons, language)}}
 
 
 def _run_of(card: Card) -> Run:

@@ -36,7 +36,11 @@ class Sending:
             envelope["context"] = {"message_id": outgoing.reply_to}
         card = outgoing.card
         try:
-            content = await uploads.message(self._api, *card.files) if card.files else rendering.message(card)
+            content = (
+                await uploads.message(self._api, *card.files)
+                if card.files
+                else rendering.message(card, outgoing.language)
+            )
             return await self._post(envelope | content)
         except GraphError as error:
             raise self._for_the_outbox(error) from None

@@ -1,6 +1,7 @@
 """`relevo setup`: asks for one thing at a time, tries it against its service, and saves what works."""
 
 import asyncio
+import json
 import sys
 from collections.abc import Callable, Coroutine, Mapping
 from functools import partial
@@ -11,10 +12,12 @@ from dotenv import set_key
 
 from bot import app
 from bot.channels import PLATFORMS
+from bot.features import features
 from bot.settings import ENV_FILE, Settings, load
 from bot.shell.doctor import check_channel, check_model
+from conversations.features import Repertoire
 from engine.kernel.masking import Mask
-from engine.kernel.phrases import Phrase
+from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refusals import Code, Refusal
 
 Check = Callable[[Settings], Coroutine[Any, Any, str]]
@@ -35,6 +38,7 @@ class Setup:
 
     def run(self, only: str | None) -> None:
         steps = {"language": self._locale, "model": self._model, "telegram": self._telegram}
+        steps |= {"slack": self._slack, "whatsapp": self._whatsapp}
         if only and only not in steps:
             raise Refusal(
                 Code.INVALID, "Choose one of: {steps}.", "Elige uno de estos: {steps}.", steps=", ".join(steps)
@@ -43,7 +47,8 @@ class Setup:
         for name, step in steps.items():
             if only in (None, name):
                 print()
-                step()
+                if only or name not in PLATFORMS or self._wants(PLATFORMS[name].title):
+                    step()
         print()
         self._say(
             "Start Relevo with `relevo`, or without the terminal chat, `relevo serve`.",
@@ -82,6 +87,43 @@ class Setup:
             "Telegram: escribe /newbot a @BotFather, que te dará un token.",
         )
         self._channel("telegram", {"TELEGRAM_BOT_TOKEN": Phrase("Bot token", "Token del bot")})
+
+    def _slack(self) -> None:
+        from adapters.slack.manifest import manifest
+
+        menu = Repertoire(features()).commands.menu()
+        print(json.dumps(manifest(menu, self.settings.locale, public_url=None), indent=2, ensure_ascii=False))
+        self._say(
+            "At api.slack.com/apps, choose Create New App, From a manifest, and paste the above. Then install it.",
+            "En api.slack.com/apps, elige Create New App, From a manifest y pega lo de arriba. Después, instálala.",
+        )
+        questions = {
+            "SLACK_BOT_TOKEN": Phrase("Bot token (xoxb-…, under OAuth)", "Token del bot (xoxb-…, en OAuth)"),
+            "SLACK_APP_TOKEN": Phrase(
+                "App-level token with connections:write (xapp-…, under Basic Information)",
+                "Token de la aplicación con connections:write (xapp-…, en Basic Information)",
+            ),
+        }
+        self._channel("slack", questions)
+
+    def _whatsapp(self) -> None:
+        from adapters.whatsapp.template import template_text
+
+        print(template_text(self.settings.locale.language))
+        questions = {
+            "WHATSAPP_TOKEN": Phrase("System user's token", "Token del usuario del sistema"),
+            "WHATSAPP_PHONE_ID": Phrase("Phone number ID", "Identificador del número de teléfono"),
+            "WHATSAPP_APP_SECRET": Phrase("App secret", "Clave secreta de la aplicación"),
+            "WHATSAPP_VERIFY_TOKEN": Phrase("A verify token of your choice", "Un token de verificación a tu elección"),
+            "WHATSAPP_TEMPLATE": Phrase("The template's name, if any", "Nombre de la plantilla, si la hay"),
+            "RELEVO_PUBLIC_URL": Phrase("Relevo's public https address", "Dirección https pública de Relevo"),
+        }
+        self._channel("whatsapp", questions)
+
+    def _wants(self, title: str) -> bool:
+        return folded(self._ask("Set up {title}? (y/N)", "¿Configurar {title}? (s/N)", title=title)).startswith(
+            ("y", "s")
+        )
 
     def _channel(self, name: str, questions: Mapping[str, Phrase]) -> None:
         """The first question is the one that skips the channel."""

@@ -4,24 +4,16 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from http import HTTPStatus
+from functools import cache
 
-import structlog
 import uvicorn
-from fastapi import FastAPI, Request, Response
-from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bot.settings import Settings
-from bot.web import api
-from bot.web.replies import body_of, json_reply, refused
-from conversations.port import Channel, HookRequest
+from conversations.port import Channel
 from engine.kernel.core import Kernel
-from engine.kernel.refusals import Code, Refusal, unexpected, unreachable_database
-from storage.errors import StorageUnavailable
+from engine.kernel.refusals import Code, Refusal
 
-log = structlog.get_logger()
-
-MAX_HOOK_BYTES = 4 * 2**20
 STOP_GRACE_S = 1
 BACKLOG = 2048
 
@@ -56,7 +48,7 @@ class _Server(uvicorn.Server):
 @asynccontextmanager
 async def listening(kernel: Kernel, channels: Mapping[str, Channel], listener: socket.socket) -> AsyncIterator[None]:
     config = uvicorn.Config(
-        _app(kernel, channels),
+        _on_demand(kernel, channels),
         log_config=None,
         access_log=False,
         server_header=False,
@@ -74,47 +66,16 @@ async def listening(kernel: Kernel, channels: Mapping[str, Channel], listener: s
         await serving
 
 
-def _app(kernel: Kernel, channels: Mapping[str, Channel]) -> FastAPI:
-    locale = kernel.config.locale
+def _on_demand(kernel: Kernel, channels: Mapping[str, Channel]) -> ASGIApp:
+    """Many installs never get a request, and need not carry the framework."""
 
-    async def health(request: Request) -> Response:
-        """Only a database that is down is a 503: restarting us would not mend a platform's outage."""
-        faults = {name: channel.fault for name, channel in channels.items()}
-        down = kernel.keeper.fault is not None
-        report = {
-            "status": "down" if down else "degraded" if any(faults.values()) else "ok",
-            "database": "unavailable" if down else "ok",
-            "channels": {name: kernel.vault.mask(locale.say(f)) if f else "ok" for name, f in faults.items()},
-        }
-        return json_reply(report, HTTPStatus.SERVICE_UNAVAILABLE if down else HTTPStatus.OK)
+    @cache
+    def app() -> ASGIApp:
+        from bot.web import routes
 
-    async def hook(request: Request) -> Response:
-        channel = channels.get(request.path_params["channel"])
-        if channel is None:
-            raise HTTPException(HTTPStatus.NOT_FOUND)
-        body = await body_of(request, MAX_HOOK_BYTES)
-        answer = await channel.webhook(HookRequest(request.method, request.headers, body, request.query_params))
-        return Response(answer.body, answer.status, media_type=answer.media_type)
+        return routes.build(kernel, channels)
 
-    async def explain(request: Request, error: Exception) -> Response:
-        reader = getattr(request.state, "locale", locale)
-        match error:
-            case Refusal():
-                return refused(error, reader, kernel.vault.mask)
-            case StorageUnavailable():
-                return refused(unreachable_database(None), reader, kernel.vault.mask)
-            case HTTPException():
-                lost = Refusal(
-                    Code.NOT_FOUND,
-                    "Nothing answers that here. /openapi.json lists the API.",
-                    "Aquí nada responde a eso. En /openapi.json está la API.",
-                )
-                return refused(lost, reader, kernel.vault.mask, error.status_code)
-        return refused(unexpected(), reader, kernel.vault.mask)
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        await app()(scope, receive, send)
 
-    handlers = dict.fromkeys((Refusal, StorageUnavailable, HTTPException, Exception), explain)
-    app = FastAPI(openapi_url=None, exception_handlers=handlers)  # type: ignore[arg-type]
-    app.add_route("/healthz", health)
-    app.add_route("/hooks/{channel}", hook, ["GET", "POST"])
-    api.Api(kernel).mount(app)
-    return app
+    return answer

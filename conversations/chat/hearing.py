@@ -35,7 +35,7 @@ def hear(tx: Tx, member: Member, message: Message) -> None:
             inbox.note(tx, conversation.id, message.text, "quoted", said_by=member.name)
         return
     require(member, Permission.AGENT_RUN)
-    if not tx.kernel.part(Model).configured:
+    if not (tx.kernel.part(Model).configured or message.attachments):  # A file may be taken with no model.
         raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
     if conversation.turn_id:
         _while_busy(tx, conversation, member)

@@ -6,7 +6,8 @@ from conversations.chat import threads, uploads
 from conversations.features import ChatFeature
 from conversations.previews import subject_of
 from engine.agents import inbox, loop, prompt
-from engine.agents.moves import Duty, OutOfBudget
+from engine.agents.duties import Duty
+from engine.agents.moves import OutOfBudget
 from engine.agents.transcript import readable
 from engine.kernel import calls, journal, outbox, runs
 from engine.kernel.catalog import RunKind, Work
@@ -43,7 +44,7 @@ def _take(tx: Tx, run: Run, entries: list[InboxEntry]) -> Work | None:
 
 
 async def _fetch_then_answer(entries: list[InboxEntry], claim: Claim) -> None:
-    fetched = {entry.id: await uploads.fetch(claim, entry.attachments) for entry in entries}
+    fetched = {entry.id: await uploads.fetch(claim, entry) for entry in entries}
     joining = next((entry for entry in entries if entry.joins_thread), None)
     earlier = await threads.read(claim, before=joining.message_id) if joining else []
 
@@ -51,7 +52,7 @@ async def _fetch_then_answer(entries: list[InboxEntry], claim: Claim) -> None:
         whole = [uploads.attach(tx, run, entry, fetched[entry.id]) for entry in entries]
         if earlier:
             whole[0] = tx.update(whole[0], blocks=[*tx.mask.deep(earlier), *whole[0].blocks])
-        if all(uploads.is_only_unreadable(entry, fetched[entry.id]) for entry in entries if entry.member_id):
+        if all(uploads.needs_no_answer(entry, fetched[entry.id]) for entry in entries if entry.member_id):
             inbox.take(tx, run, whole)
             runs.complete(tx, run)
             return None

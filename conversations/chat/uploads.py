@@ -2,9 +2,9 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Any
 
 from conversations.channels import Channels
+from conversations.chat import drops
 from conversations.chat.voice import Transcriber
 from conversations.port import MAX_UPLOAD_BYTES, Attachment
 from engine.agents import prompt, toolbox, transcript
@@ -35,11 +35,15 @@ class Upload:
     data: bytes = b""
     reading: Reading | None = None
     speech: str | None = None
+    taken: drops.Taken | None = None
     problem: Phrase | None = None
 
 
-async def fetch(claim: Claim, attachments: list[dict[str, Any]]) -> list[Upload]:
-    return [await _fetch(claim, Attachment(**attachment)) for attachment in attachments]
+async def fetch(claim: Claim, entry: InboxEntry) -> list[Upload]:
+    return [
+        await _fetch(claim, Attachment(**attachment), f"drop:{claim.run.id}:{entry.id}:{number}")
+        for number, attachment in enumerate(entry.attachments)
+    ]
 
 
 def attach(tx: Tx, run: Run, entry: InboxEntry, uploads: list[Upload]) -> InboxEntry:
@@ -53,12 +57,12 @@ def attach(tx: Tx, run: Run, entry: InboxEntry, uploads: list[Upload]) -> InboxE
     return tx.update(entry, blocks=[*entry.blocks, *tx.mask.deep(blocks)], attachments=[])
 
 
-def is_only_unreadable(entry: InboxEntry, uploads: list[Upload]) -> bool:
-    """There is nothing in it for the model to answer."""
-    return entry.wordless and bool(uploads) and all(upload.problem for upload in uploads)
+def needs_no_answer(entry: InboxEntry, uploads: list[Upload]) -> bool:
+    """It has no words, and its sender has already been told of each of its files."""
+    return entry.wordless and bool(uploads) and all(upload.problem or upload.taken for upload in uploads)
 
 
-async def _fetch(claim: Claim, attachment: Attachment) -> Upload:
+async def _fetch(claim: Claim, attachment: Attachment, key: str) -> Upload:
     upload = Upload(shortened(attachment.name, 100))
     try:
         _check(attachment, upload.name)
@@ -70,7 +74,9 @@ async def _fetch(claim: Claim, attachment: Attachment) -> Upload:
         upload.data = await _download(claim, attachment)
         workspace = await claim.kernel.read(_workspace, claim.run)
         upload.path = await asyncio.to_thread(workspace.add, attachment.name, upload.data)
-        upload.reading = await read_file(upload.name, upload.data)
+        upload.taken = await drops.offer(claim, key, upload.name, attachment.media_type, upload.data)
+        if not (upload.taken and upload.taken.instead):
+            upload.reading = await read_file(upload.name, upload.data)
     except Refusal as refusal:
         upload.problem = refusal.phrase
     return upload
@@ -120,6 +126,8 @@ def _blocks(tx: Tx, run: Run, entry: InboxEntry, upload: Upload) -> list[Block]:
         return [prompt.tagged("quoted" if entry.forwarded else "message", upload.speech, transcribed="a voice note")]
     label = {"path": upload.path} if upload.path else {"name": upload.name}
     reading = upload.reading
+    if reading is None and upload.taken:
+        return [prompt.tagged("file", toolbox.text_for(tx, run, upload.taken.report), **label)]
     if reading is None:
         return [prompt.tagged("file", f"(Not read. The sender was told: {upload.problem})", **label)]
     if reading.kind == "text":

@@ -1,6 +1,5 @@
 """A decision's card, drawn from its present state each time it is shown."""
 
-
 from conversations.cards import Button, Card
 from conversations.document import Block, Code, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene

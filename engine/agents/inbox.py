@@ -1,5 +1,6 @@
 """Only the run that holds a conversation appends to it. Everything else waits here for the next turn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,14 +74,12 @@ def waiting_for(tx: Tx, run: Run) -> list[InboxEntry]:
     return entries[: next(others, len(entries))]
 
 
-def take(tx: Tx, run: Run, entries: list[InboxEntry]) -> None:
-    """Move these entries into the transcript."""
+def take(tx: Tx, run: Run, entries: list[InboxEntry], more: Sequence[Block] = ()) -> None:
+    """Move these entries into the transcript, with more to follow them."""
     conversation = tx.get(Conversation, run.conversation_id)
     agent = tx.get(Agent, conversation.agent_id)
-    blocks = [block for entry in entries for block in entry.blocks]
-    if conversation.prompt is None:
-        conversation = tx.update(conversation, prompt=prompt.frozen_for(tx, agent), agent_version=agent.version)
-    elif conversation.agent_version != agent.version:
+    blocks = [block for entry in entries for block in entry.blocks] + list(more)
+    if conversation.prompt and conversation.agent_version != agent.version:
         news = f"Your definition has changed. This replaces the earlier one:\n\n{prompt.definition_of(tx, agent)}"
         blocks.insert(0, prompt.tagged("notice", news))
         tx.update(conversation, agent_version=agent.version)

@@ -1,13 +1,15 @@
 """The one agent loop: make the next move, journal what came of it, and repeat."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import structlog
 
-from engine.agents import budget, outages, transcript
+from engine.agents import budget, inbox, outages, toolbox, transcript
+from engine.agents.duties import Duty
 from engine.agents.model import Model, Rejected, Transient, unavailable
-from engine.agents.moves import Ask, AwaitCall, Duty, Move, next_move
+from engine.agents.moves import Ask, AwaitCall, Move, UseTool, next_move
 from engine.agents.replies import Block, Reply, text_of
 from engine.kernel import journal, runs
 from engine.kernel.catalog import Work
@@ -18,7 +20,7 @@ from engine.kernel.phrases import shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.signals import Preview
 from engine.kernel.tx import Tx
-from storage.tables import Conversation, Run, Step
+from storage.tables import Agent, Conversation, Run, Step
 
 log = structlog.get_logger()
 
@@ -39,6 +41,16 @@ def begin(tx: Tx, run: Run, duty: Duty) -> Work | None:
     return (lambda claim: _Loop(claim, duty).play(move)) if move else None
 
 
+def begin_with(tx: Tx, run: Run, duty: Duty, opening: Callable[[], list[Block]]) -> Work | None:
+    """The same for work that no chat message starts. It gets a conversation of its own, unless it was given one."""
+    if tx.find(Step, run_id=run.id) is None:
+        if run.conversation_id is None:
+            conversation = inbox.start(tx, tx.get(Agent, run.agent_id), private=run.private)
+            run = tx.update(run, conversation_id=conversation.id)
+        inbox.take(tx, run, inbox.waiting_for(tx, run), tx.mask.deep(opening()))
+    return begin(tx, run, duty)
+
+
 @dataclass
 class _Loop:
     claim: Claim
@@ -54,12 +66,28 @@ class _Loop:
             if isinstance(move, Ask):
                 move = await self._ask(move)
                 continue
+            if isinstance(move, UseTool):
+                move = await self._use(move)
+                continue
             if isinstance(move, AwaitCall):
                 self._preview(move.said, move.purpose)
                 await kernel.outcome(move.run_id)
             else:
                 await kernel.clock.sleep(CROWDED_PAUSE_S)
             move = await self.claim.write(next_move, self.duty)
+
+    async def _use(self, use: UseTool) -> Move:
+        given = use.tool_use["input"]
+        try:
+            content, failed = await use.tool.use(self.claim, given if isinstance(given, dict) else {}), False
+        except Refusal as refusal:
+            content, failed = f"Error ({refusal.code}): {refusal}", True
+
+        def record(tx: Tx, run: Run) -> Move:
+            toolbox.answer(tx, run, use.tool_use, content, failed=failed)
+            return next_move(tx, run, self.duty)
+
+        return await self.claim.write(record)
 
     async def _ask(self, ask: Ask) -> Move:
         reply = Reply()

@@ -1,35 +1,24 @@
 """What an agent's run does next. This reads only the journal, so it is also how a run resumes after a crash."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from engine.agents import budget, inbox, outages, prices, prompt, toolbox, transcript
+from engine.agents.duties import Duty, Tool
 from engine.agents.model import NOT_CONFIGURED, Model
-from engine.agents.replies import text_of
+from engine.agents.replies import Block, text_of
 from engine.kernel import decisions, journal, runs
 from engine.kernel.events import Event
 from engine.kernel.journal import Kind
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.tx import Tx
-from engine.kernel.values import MICROS
 from storage.tables import Agent, Conversation, Decision, Prompt, Run, Step
 
-SUMMARISE_AT_TOKENS = 100_000
+USUAL_WINDOW_TOKENS = 200_000
 SUMMARISE_AT_SHARE = 0.7
 MAX_OUTPUT_TOKENS = 16_000
 _CACHED = {"type": "ephemeral"}
-
-
-@dataclass(frozen=True)
-class Duty:
-    """All that differs between kinds of run."""
-
-    finish: Callable[[Tx, Run, str], None]
-    """Given what the agent said. It ends the run."""
-    max_steps: int = 50
-    max_cost: int = 2 * MICROS
 
 
 @dataclass(frozen=True)
@@ -53,7 +42,13 @@ class AwaitCall:
     said: str
 
 
-Move = Ask | AwaitCall | budget.Crowded | None
+@dataclass(frozen=True)
+class UseTool:
+    tool: Tool
+    tool_use: Block
+
+
+Move = Ask | AwaitCall | UseTool | budget.Crowded | None
 """None means that the run has ended or parked."""
 
 
@@ -65,14 +60,21 @@ def next_move(tx: Tx, run: Run, duty: Duty) -> Move:
     for tool_use in calls:
         if replies[-1].content["stop"] == "max_tokens":
             toolbox.answer(tx, run, tool_use, "Not run: your reply was cut short. Use smaller steps.", failed=True)
+        elif tool := duty.tool(tool_use["name"]):
+            return UseTool(tool, tool_use)
+        elif duty.verbs is None:
+            toolbox.answer(tx, run, tool_use, "There is no such tool here.", failed=True)
         elif run_id := toolbox.use(tx, run, tool_use):
             return AwaitCall(run_id, toolbox.purpose_of(tool_use), said)
-    if calls and runs.is_over(tx.get(Run, run.id)):
-        return None  # One of its own calls ended it.
+        if runs.is_over(tx.get(Run, run.id)):
+            return None  # One of its own calls ended it.
     has_spoken = not calls and steps[-1].kind == Kind.REPLY and steps[-1].content["stop"] != "pause_turn"
     if has_spoken and not _hears_more(tx, run):
-        _conclude(tx, run, duty, steps[-1], said)
-        return None
+        nudge = _conclude(tx, run, duty, steps[-1], said)
+        if nudge is None:
+            return None
+        heard = {"blocks": [prompt.tagged("notice", nudge)]}
+        journal.append(tx, run, Kind.HEARD, heard, tx.get(Conversation, run.conversation_id))
     try:
         if len(replies) >= duty.max_steps:
             raise Refusal(
@@ -95,12 +97,12 @@ def _hears_more(tx: Tx, run: Run) -> bool:
     return bool(entries)
 
 
-def _conclude(tx: Tx, run: Run, duty: Duty, last: Step, said: str) -> None:
+def _conclude(tx: Tx, run: Run, duty: Duty, last: Step, said: str) -> str | None:
     if run.background and (
         tx.find(Run, parent_id=run.id, ended_at=None) or tx.find(Decision, run_id=run.id, state=decisions.State.OPEN)
     ):
         runs.park(tx, run, event_key=inbox.InboxFilled(last.conversation_id or 0).key)
-        return
+        return None
     if last.content["stop"] == "max_tokens":
         cut = Phrase(
             "The answer was cut at its length limit. Ask me to go on.",
@@ -108,7 +110,8 @@ def _conclude(tx: Tx, run: Run, duty: Duty, last: Step, said: str) -> None:
         )
         runs.warn(tx, run, cut)
         run = tx.get(Run, run.id)
-    duty.finish(tx, run, tx.mask(said))
+    # Nobody watched background work go by, so what counts is how it ended.
+    return duty.finish(tx, run, tx.mask(text_of(last.content["blocks"]) if run.background else said))
 
 
 def _ask(tx: Tx, run: Run, duty: Duty, said: str) -> Move:
@@ -118,9 +121,13 @@ def _ask(tx: Tx, run: Run, duty: Duty, said: str) -> Move:
     conversation, agent = tx.get(Conversation, run.conversation_id), tx.get(Agent, run.agent_id)
     model = agent.model or provider.name
     rates = prices.rates_for(tx, model)
-    window = provider.context_tokens or rates.context_tokens or 2 * SUMMARISE_AT_TOKENS
+    window = provider.context_tokens or rates.context_tokens or USUAL_WINDOW_TOKENS
+    is_long = conversation.context_tokens >= min(duty.segment_tokens, SUMMARISE_AT_SHARE * window)
+    if is_long and duty.recap:
+        conversation, is_long = transcript.new_segment(tx, run, conversation, tx.mask(duty.recap(tx, run))), False
+    if conversation.prompt is None:
+        conversation = tx.update(conversation, prompt=prompt.frozen_for(tx, agent, duty), agent_version=agent.version)
     frozen, steps = tx.get(Prompt, conversation.prompt), transcript.segment_of(tx, conversation)
-    is_long = conversation.context_tokens >= min(SUMMARISE_AT_TOKENS, SUMMARISE_AT_SHARE * window)
     summarising = is_long and steps[-1].kind != Kind.REPLY
     request = {
         "model": model,

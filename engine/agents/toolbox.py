@@ -40,8 +40,8 @@ def use(tx: Tx, run: Run, tool_use: Block) -> int | None:
     return None
 
 
-def answer(tx: Tx, run: Run, tool_use: Block, text: str, *, failed: bool = False) -> None:
-    block = {"type": "tool_result", "tool_use_id": tool_use["id"], "content": tx.mask(text), "is_error": failed}
+def answer(tx: Tx, run: Run, tool_use: Block, content: str | list[Block], *, failed: bool = False) -> None:
+    block = {"type": "tool_result", "tool_use_id": tool_use["id"], "content": tx.mask.deep(content), "is_error": failed}
     journal.append(tx, run, journal.Kind.RESULT, {"blocks": [block]}, tx.get(Conversation, run.conversation_id))
 
 

@@ -11,7 +11,7 @@ from engine.kernel import journal
 from engine.kernel.journal import Kind
 from engine.kernel.tx import Tx
 from storage import files
-from storage.tables import Agent, Conversation, Run, Step
+from storage.tables import Conversation, Run, Step
 
 Message = dict[str, Any]
 
@@ -39,7 +39,9 @@ def messages_of(steps: list[Step], *more: Block) -> list[Message]:
 
 
 def stored_blocks(messages: list[Message]) -> list[Block]:
-    return [block for message in messages for block in message["content"] if block["type"] in FILE_TOKENS]
+    blocks = [block for message in messages if message["role"] == "user" for block in message["content"]]
+    inside = [inner for block in blocks if isinstance(block.get("content"), list) for inner in block["content"]]
+    return [block for block in blocks + inside if block["type"] in FILE_TOKENS]
 
 
 def load_files(tx: Tx, blocks: list[Block]) -> None:
@@ -69,14 +71,7 @@ def new_segment(
     tx: Tx, run: Run, conversation: Conversation, summary: str, *, carry: list[Step] | None = None
 ) -> Conversation:
     """Start afresh, with today's prompt, from a summary and some steps kept word for word. The old steps stay."""
-    agent = tx.get(Agent, conversation.agent_id)
-    conversation = tx.update(
-        conversation,
-        segment=conversation.segment + 1,
-        context_tokens=0,
-        prompt=prompt.frozen_for(tx, agent),
-        agent_version=agent.version,
-    )
+    conversation = tx.update(conversation, segment=conversation.segment + 1, context_tokens=0, prompt=None)
     blocks = [prompt.tagged("summary", summary, of="the conversation so far")] if summary else []
     blocks += [block for step in carry or () for block in step.content["blocks"]]
     if not carry:
@@ -101,7 +96,8 @@ def digest(steps: list[Step]) -> str:
 def readable(step: Step) -> str:
     blocks = step.content.get("blocks", [])
     if step.kind == Kind.RESULT:
-        return f"Result: {blocks[0]['content'][:MAX_DIGEST_RESULT_CHARS]}"
+        content = blocks[0]["content"]
+        return f"Result: {(content if isinstance(content, str) else text_of(content))[:MAX_DIGEST_RESULT_CHARS]}"
     said = text_of(blocks)
     if step.kind != Kind.REPLY:
         return said

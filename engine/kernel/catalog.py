@@ -17,6 +17,7 @@ from storage.tables import Run
 
 if TYPE_CHECKING:
     from engine.kernel.claims import Claim
+    from engine.kernel.courier import Carrier
 
 F = TypeVar("F", bound=Callable[..., Any])
 Work = Callable[["Claim"], Awaitable[None]]
@@ -45,6 +46,8 @@ class Feature:
         self.verbs: list[Verb] = []
         self.kinds: list[RunKind] = []
         self.handlers: list[tuple[type[Event], Callable[[Tx, Any], None]]] = []
+        self.carriers: dict[str, Carrier] = {}
+        """By the kind of address that they take notices to, for what is not a chat."""
 
     def verb(
         self,
@@ -80,7 +83,9 @@ class Catalog:
         self.verbs: dict[str, Verb] = {}
         self.kinds: dict[str, RunKind] = {}
         self.handlers: dict[type[Event], list[Callable[[Tx, Any], None]]] = defaultdict(list)
+        self.carriers: dict[str, Carrier] = {}
         for feature in features:
+            self.carriers |= feature.carriers
             self.verbs |= {verb.name: verb for verb in feature.verbs}
             self.kinds |= {kind.name: kind for kind in feature.kinds}
             for event, handler in feature.handlers:

@@ -14,6 +14,7 @@ from engine.kernel.catalog import Catalog, Feature
 from engine.kernel.clock import Clock, backoff_s
 from engine.kernel.courier import Carrier, Courier
 from engine.kernel.dispatch import Dispatcher
+from engine.kernel.events import ServiceStarted
 from engine.kernel.keeper import SWEEP_EVERY_S, Keeper
 from engine.kernel.phrases import Locale
 from engine.kernel.runs import State
@@ -99,9 +100,10 @@ class Kernel:
     async def serve(self, carriers: Mapping[str, Carrier]) -> AsyncIterator[None]:
         """Do runs and deliver notices. The caller holds the service lock, so what was running was cut short."""
         self.serving = True
-        self.courier.start(carriers)
+        self.courier.start({**self.catalog.carriers, **carriers})
         await self.dispatcher.start(self.worker.work)
         await self.write(_interrupt_all, clean=False)
+        await self.write(lambda tx: tx.emit(ServiceStarted()))
         watching = asyncio.create_task(self.keeper.watch())
         try:
             yield

@@ -1,6 +1,8 @@
 """Changes that features react to. A handler runs in the transaction that emitted it, and only writes rows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from engine.kernel.phrases import Phrase
 from storage.tables import Decision, Member, Notice, Run
@@ -54,3 +56,24 @@ class NoticeFailed(Event):
 class AddressMoved(Event):
     old: str
     new: str
+
+
+@dataclass(frozen=True)
+class ServiceStarted(Event):
+    """For features that keep a pending run of their own, to make sure that it is there."""
+
+
+@dataclass(frozen=True)
+class Tidying(Event):
+    """Once a day. Each feature deletes what it has kept long enough."""
+
+
+@dataclass(frozen=True)
+class Happened(Event):
+    """Something that other features may wait for or start from, with no knowledge of the one it came from."""
+
+    topic: str
+    """What it happened to, as people name it: `row:` and a row's id, `job:J-3`, `hook:H-1`, `mail`."""
+    text: str
+    """For a model, which is to take it as data."""
+    data: Mapping[str, Any] = field(default_factory=dict)

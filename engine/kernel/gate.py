@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -15,7 +16,7 @@ from engine.kernel.refs import decision_ref, run_ref
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import is_admin
 from engine.kernel.tx import Tx
-from engine.kernel.verbs import Call, Caller, Effect, Stakes, Verb
+from engine.kernel.verbs import Call, Caller, Effect, Stakes, Verb, Via
 from storage.tables import Allowance, Decision, Run
 
 if TYPE_CHECKING:
@@ -176,6 +177,7 @@ def _create_run(
             "effect": stakes.effect,
             "scope": stakes.scope and stakes.scope.key,
             "summary": summary.dump(),
+            "folder": str(Path.cwd()) if caller.via == Via.CLI else None,  # The service may be the one to run it.
         },
         **columns,
     )

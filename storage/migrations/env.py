@@ -4,9 +4,8 @@ from typing import Any, Literal
 
 from alembic import context
 from sqlalchemy import TypeDecorator
-from sqlmodel import SQLModel
 
-import storage.tables  # noqa: F401  Importing it fills the metadata.
+from storage.schema import metadata
 
 
 def _render(kind: str, item: Any, _: Any) -> str | Literal[False]:
@@ -18,7 +17,7 @@ def _render(kind: str, item: Any, _: Any) -> str | Literal[False]:
 
 context.configure(
     connection=context.config.attributes["connection"],
-    target_metadata=SQLModel.metadata,
+    target_metadata=metadata(),
     render_as_batch=True,
     render_item=_render,
 )

@@ -1,4 +1,4 @@
-"""Every table. A change here needs a migration, and a test checks that the two agree."""
+"""The tables that every feature shares. A change to any table needs a migration, and a test checks that they agree."""
 
 from storage.tables.agents import (
     Agent,
@@ -6,6 +6,7 @@ from storage.tables.agents import (
     Binding,
     Conversation,
     DayBudget,
+    Grant,
     InboxEntry,
     KnownUrl,
     Prompt,
@@ -34,6 +35,7 @@ __all__ = [
     "EntryCode",
     "Fact",
     "FileChunk",
+    "Grant",
     "InboxEntry",
     "KnownUrl",
     "Member",

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sqlalchemy import Index
 from sqlmodel import Field, SQLModel
 
 from storage.tables.columns import big, json, serial, sparse_index
@@ -35,6 +36,19 @@ class AgentVersion(SQLModel, table=True):
     version: int = Field(primary_key=True)
     definition: dict[str, Any] = json()
     replaced_at: float
+
+
+class Grant(SQLModel, table=True):
+    """Something that is attached to an agent."""
+
+    __tablename__ = "agent_grant"
+    __table_args__ = (Index(None, "kind", "ref"),)
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    kind: str = Field(primary_key=True)
+    ref: str = Field(primary_key=True)
+    access: str = ""
+    line: str = ""
 
 
 class Binding(SQLModel, table=True):

@@ -22,7 +22,7 @@ def buttons(*labels):
 
 def on_screen(card):
     (part,) = rendering.split(card)
-    params = rendering.message(part)
+    params = rendering.message(part, "en")
     return Shown("wamid.1", params, params["text"]["body"])
 
 

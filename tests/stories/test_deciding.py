@@ -224,18 +224,31 @@ async def test_an_agents_question_has_all_six_parts_and_its_answer_comes_as_the_
         changed="El local solo guarda la fecha hasta el jueves.",
         done="reserva preparada.",
         question="¿Envío la reserva?",
-        options=[{"label": "Enviar", "leads_to": "compromete 400 €."}, {"label": "Esperar", "leads_to": "sigue abierto."}],
+        options=[
+            {"label": "Enviar", "leads_to": "compromete 400 €."},
+            {"label": "Esperar", "leads_to": "sigue abierto."},
+        ],
         deadline="2d",
         fallback="no se envía.",
         after="confirmo al local.",
         files=["reserva.txt"],
     )
-    office.model.will(calls("files.write", path="reserva.txt", text="viernes"), question, says("Te aviso."), says("Enviada."))
+    office.model.will(
+        calls("files.write", path="reserva.txt", text="viernes"), question, says("Te aviso."), says("Enviada.")
+    )
     await office.ana.says("prepara la reserva")
     card = await office.ana.next_card()
     await office.quiet()
 
-    for part in ("Por revisar · D-1", "jueves.", "Ya hecho:", "¿Envío", "Enviar: compromete", "Decide antes", "Después:"):
+    for part in (
+        "Por revisar · D-1",
+        "jueves.",
+        "Ya hecho:",
+        "¿Envío",
+        "Enviar: compromete",
+        "Decide antes",
+        "Después:",
+    ):
         assert part in card.text
     assert office.ana.chat.shown[0].file == ("reserva.txt", b"viernes")
     await office.ana.presses(card, "Enviar")

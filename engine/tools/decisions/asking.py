@@ -96,6 +96,7 @@ def ask(
         (*_options(options), *([CHANGES] if caller.agent else [])),
         files=tuple(enclose(tx, path, workspace_of(tx, caller).read(path), run_id).id for path in files or ()),
         details="",
+        lapses=False,
         **{name: Phrase.literal(text) for name, text in parts.items() if text},
     )
     decision = decisions.ask(

@@ -64,7 +64,7 @@ def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None) ->
 @feature.verb("runs.get", needs=Permission.RUN_READ, effect=Effect.READ, private=True, audited=True)
 def get(call: Call, run: Name) -> RunRecord:
     """Get a run's state, output, warnings and log."""
-    found, locale = _openable(call, run), members.locale_of(call.tx, call.member)
+    found, locale = openable(call, run), members.locale_of(call.tx, call.member)
     return RunRecord(
         **vars(_view(call, found)),
         output=found.output,
@@ -100,17 +100,7 @@ def retry(call: Call, run: Name) -> RunView:
 @feature.verb("results.read", needs=None, effect=Effect.READ, audited=True)
 def read_result(call: Call, ref: Name, offset: Annotated[int, Field(ge=0)] = 0) -> str:
     """Read a page of a long result, from a character offset."""
-    file, asking = call.tx.find(StoredFile, id=number_in(ref, "F")), call.caller.run
-    run = call.tx.find(Run, id=file.run_id) if file else None
-    if file is None or run is None or (asking and run.conversation_id != asking.conversation_id):
-        raise Refusal(
-            Code.NOT_FOUND,
-            "There is no result {ref} here.",
-            "Aquí no hay ningún resultado {ref}.",
-            ref=shortened(ref, 30),
-        )
-    if not asking:
-        _openable(call, run_ref(run.id))
+    file = stored_file(call, ref)
     return toolbox.page_of(call.tx.mask(files.load(call.tx, file.id).decode(errors="replace")), ref, offset)
 
 
@@ -132,11 +122,27 @@ def audit(call: Call, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None) ->
     return page_of(rows, limit, view, lambda row: row.id)
 
 
+def stored_file(call: Call, ref: str) -> StoredFile:
+    """For an agent, one of its own conversation. For a person, one of a run that is open to them."""
+    file, asking = call.tx.find(StoredFile, id=number_in(ref, "F")), call.caller.run
+    run = call.tx.find(Run, id=file.run_id) if file else None
+    if file is None or run is None or (asking and run.conversation_id != asking.conversation_id):
+        raise Refusal(
+            Code.NOT_FOUND,
+            "There is no file {ref} here.",
+            "Aquí no hay ningún archivo {ref}.",
+            ref=shortened(ref, 30),
+        )
+    if not asking:
+        openable(call, run_ref(run.id))
+    return file
+
+
 def stopped_by(member: Member) -> Phrase:
     return Phrase("{name} stopped it.", "{name} lo detuvo.", name=member.name)
 
 
-def _openable(call: Call, ref: str) -> Run:
+def openable(call: Call, ref: str) -> Run:
     """A run is open to its requester, the people at its address, and admins, whose reading is audited."""
     tx, member = call.tx, call.member
     run = tx.find(Run, id=number_in(ref, "R"))
@@ -154,7 +160,7 @@ def _openable(call: Call, ref: str) -> Run:
 
 
 def _own(call: Call, ref: str) -> Run:
-    run = _openable(call, ref)
+    run = openable(call, ref)
     if run.requester_id is None or not (run.requester_id == call.member.id or is_admin(call.member)):
         raise Refusal(
             Code.FORBIDDEN,

@@ -333,6 +333,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("decision_id", "who", name=op.f("pk_addressee")),
     )
     op.create_table(
+        "agent_grant",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("ref", sa.String(), nullable=False),
+        sa.Column("access", sa.String(), nullable=False),
+        sa.Column("line", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_agent_grant_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "kind", "ref", name=op.f("pk_agent_grant")),
+    )
+    with op.batch_alter_table("agent_grant", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_agent_grant_kind_ref"), ["kind", "ref"], unique=False)
+
+    op.create_table(
         "agent_version",
         sa.Column("agent_id", sa.String(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),

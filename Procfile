@@ -1,0 +1,1 @@
+web: RELEVO_HOST=0.0.0.0 relevo serve
