@@ -1,0 +1,122 @@
+"""Files, both ways."""
+
+import re
+from contextlib import suppress
+from http import HTTPStatus
+from urllib.parse import urljoin
+
+from adapters.slack import failures, richtext
+from adapters.slack.places import Spot
+from adapters.slack.transport import TRANSFER_TIMEOUT_S, Api, Json, Refused, SlackError, Throttled, Unanswered
+from adapters.slack.wire import Upload
+from conversations.cards import File
+from conversations.document import paragraph
+from conversations.port import MAX_UPLOAD_BYTES, Attachment
+from engine.kernel.clock import Clock, backoff_s
+from engine.kernel.phrases import shortened
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.sending import TryLater, Undeliverable
+
+FILE_HOSTS = re.compile(r"([\w-]+\.)+slack(-gov)?\.com")
+MAX_REDIRECTS = 3
+MAX_FILE_NAME_CHARS = 200
+MAX_SHARE_CHECKS = 5
+FIRST_SHARE_WAIT_S = 0.25
+
+
+async def upload(api: Api, clock: Clock, spot: Spot, file: File, mark: str) -> str:
+    """Returns the id of its message, which is empty if Slack is slow to post it."""
+    if not file.data:
+        raise Undeliverable(failures.FILE_EMPTY)
+    name = shortened(file.name, MAX_FILE_NAME_CHARS) or "file"
+    caption = [block | {"block_id": mark} for block in richtext.blocks((paragraph(name),))]
+    try:
+        uploaded = await api.upload(name, file.data, {**spot.params, "blocks": caption})
+    except Refused as refusal:
+        if refusal.code != "invalid_blocks":
+            raise
+        uploaded = await api.upload(name, file.data, spot.params)
+    # Slack posts it a moment later. Waiting for that keeps it ahead of the text that follows.
+    with suppress(SlackError):
+        for checks in range(1, MAX_SHARE_CHECKS + 1):
+            info = await api.call("files.info", {"file": uploaded["file"]["id"]})
+            if message_id := _shared_as(info.get("file", {}), spot.channel):
+                return message_id
+            await clock.sleep(backoff_s(checks, first=FIRST_SHARE_WAIT_S, most=1))
+    return ""
+
+
+async def download(api: Api, attachment: Attachment) -> bytes:
+    if (attachment.size or 0) > MAX_UPLOAD_BYTES:
+        raise _too_large(attachment)
+    try:
+        file = Upload.model_validate((await api.call("files.info", {"file": attachment.ref})).get("file"))
+        if file.is_external:
+            raise _elsewhere(attachment)
+        return await _fetch(api, attachment, file)
+    except Refused as refusal:
+        if refusal.code == "missing_scope":
+            raise Refusal.of(Code.FORBIDDEN, failures.reason_for(refusal)) from None
+        raise _gone(attachment) from None
+    except SlackError as error:
+        raise TryLater(error.seconds if isinstance(error, Throttled) else None) from None
+    except ValueError:
+        raise _gone(attachment) from None
+
+
+def _shared_as(file: Json, channel: str) -> str | None:
+    shares = (share for by_channel in file.get("shares", {}).values() for share in by_channel.get(channel, ()))
+    return next((share["ts"] for share in shares), None)
+
+
+async def _fetch(api: Api, attachment: Attachment, file: Upload) -> bytes:
+    """The request carries our token, so each host on the way must be Slack's."""
+    location = file.url_private_download or file.url_private
+    headers = {"Authorization": f"Bearer {api.client.token}"}
+    for _ in range(MAX_REDIRECTS + 1):
+        if not (url := api.trusted(location, FILE_HOSTS)):
+            raise _elsewhere(attachment) if location else _gone(attachment)
+        async with api.open("GET", url, TRANSFER_TIMEOUT_S, headers=headers) as response:
+            if response.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+                raise Unanswered(f"HTTP {response.status}")
+            if response.ok and "Location" in response.headers:
+                location = urljoin(location, response.headers["Location"])
+                continue
+            is_sign_in_page = response.content_type == "text/html" and not file.mimetype.startswith("text/")
+            if response.status != HTTPStatus.OK or is_sign_in_page:
+                break
+            data = bytearray()
+            async for chunk in response.content.iter_any():
+                data += chunk
+                if len(data) > MAX_UPLOAD_BYTES:
+                    raise _too_large(attachment)
+            return bytes(data)
+    raise _gone(attachment)
+
+
+def _too_large(attachment: Attachment) -> Refusal:
+    return Refusal(
+        Code.TOO_LARGE,
+        "{name} is over the {most} MB that I can fetch from Slack. Send a smaller file, or split it.",
+        "{name} supera los {most} MB que puedo descargar de Slack. Envía un archivo menor o divídelo.",
+        name=attachment.name,
+        most=MAX_UPLOAD_BYTES // 2**20,
+    )
+
+
+def _gone(attachment: Attachment) -> Refusal:
+    return Refusal(
+        Code.NOT_FOUND,
+        "Slack no longer has {name}, or does not let me read it. Please send it again.",
+        "Slack ya no tiene {name} o no me deja leerlo. Vuelve a enviarlo.",
+        name=attachment.name,
+    )
+
+
+def _elsewhere(attachment: Attachment) -> Refusal:
+    return Refusal(
+        Code.INVALID,
+        "{name} is kept outside Slack, where I cannot open it. Download it and send the file itself.",
+        "{name} está guardado fuera de Slack y no puedo abrirlo. Descárgalo y envía el propio archivo.",
+        name=attachment.name,
+    )
