@@ -3,11 +3,12 @@
 import re
 from contextlib import suppress
 from http import HTTPStatus
+from io import BytesIO
 from urllib.parse import urljoin
 
 from adapters.slack import failures, richtext
 from adapters.slack.places import Spot
-from adapters.slack.transport import TRANSFER_TIMEOUT_S, Api, Json, Refused, SlackError, Throttled, Unanswered
+from adapters.slack.transport import Api, Json, Refused, SlackError, Throttled, Unanswered
 from adapters.slack.wire import Upload
 from conversations.cards import File
 from conversations.document import paragraph
@@ -18,6 +19,7 @@ from engine.kernel.refusals import Code, Refusal
 from engine.kernel.sending import TryLater, Undeliverable
 
 FILE_HOSTS = re.compile(r"([\w-]+\.)+slack(-gov)?\.com")
+TRANSFER_TIMEOUT_S = 180.0
 MAX_REDIRECTS = 3
 MAX_FILE_NAME_CHARS = 200
 MAX_SHARE_CHECKS = 5
@@ -30,16 +32,19 @@ async def upload(api: Api, clock: Clock, spot: Spot, file: File, mark: str) -> s
         raise Undeliverable(failures.FILE_EMPTY)
     name = shortened(file.name, MAX_FILE_NAME_CHARS) or "file"
     caption = [block | {"block_id": mark} for block in richtext.blocks((paragraph(name),))]
+    file_id = await _store(api, name, file.data)
+    params: Json = {"files": [{"id": file_id, "title": name}], "channel_id": spot.channel}
+    params |= {"thread_ts": spot.thread} if spot.thread else {}
     try:
-        uploaded = await api.upload(name, file.data, {**spot.params, "blocks": caption})
+        await api.call("files.completeUploadExternal", params | {"blocks": caption})
     except Refused as refusal:
         if refusal.code != "invalid_blocks":
             raise
-        uploaded = await api.upload(name, file.data, spot.params)
+        await api.call("files.completeUploadExternal", params)
     # Slack posts it a moment later. Waiting for that keeps it ahead of the text that follows.
     with suppress(SlackError):
         for checks in range(1, MAX_SHARE_CHECKS + 1):
-            info = await api.call("files.info", {"file": uploaded["file"]["id"]})
+            info = await api.call("files.info", {"file": file_id})
             if message_id := _shared_as(info.get("file", {}), spot.channel):
                 return message_id
             await clock.sleep(backoff_s(checks, first=FIRST_SHARE_WAIT_S, most=1))
@@ -62,6 +67,19 @@ async def download(api: Api, attachment: Attachment) -> bytes:
         raise TryLater(error.seconds if isinstance(error, Throttled) else None) from None
     except ValueError:
         raise _gone(attachment) from None
+
+
+async def _store(api: Api, name: str, data: bytes) -> str:
+    """Not the library's `files_upload_v2`, which sends the bytes to any host, and again if a caption is refused."""
+    slot = await api.call("files.getUploadURLExternal", {"filename": name, "length": len(data)})
+    if not (url := api.trusted(slot["upload_url"], FILE_HOSTS)):
+        raise Refused("foreign_upload_url")
+    async with api.open("POST", url, TRANSFER_TIMEOUT_S, data=BytesIO(data)) as response:
+        if response.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            raise Refused("file_upload_size_restricted")
+        if response.status != HTTPStatus.OK:
+            raise Unanswered(f"HTTP {response.status}")
+    return str(slot["file_id"])
 
 
 def _shared_as(file: Json, channel: str) -> str | None:

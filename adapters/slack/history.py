@@ -105,7 +105,7 @@ class History:
         with suppress(Refused):  # Where we may not read, a second copy is better than none.
             async with aclosing(self._messages(spot, params, timeout_s)) as messages:
                 async for message in messages:
-                    if message.get("bot_id") and _is_marked(message, mark):
+                    if _is_marked(message, mark):
                         return str(message["ts"])
         return None
 

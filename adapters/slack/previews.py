@@ -1,6 +1,7 @@
 """A turn's progress: a reaction, and then a stream in a thread or one edited message elsewhere."""
 
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -65,6 +66,7 @@ class Previews:
         self._sending = sending
         self._readers: Recent[str, _Reader] = Recent(MAX_REMEMBERED)
         self._showing: Recent[tuple[str, str], _Showing] = Recent(MAX_REMEMBERED)
+        self._offered_stream: Recent[str, None] = Recent(MAX_REMEMBERED)
         self._called_at = {method: deque[float](maxlen=calls) for method, (calls, _) in SHARES.items()}
 
     def note_reader(self, address: str, user: str, team: str, message_id: str) -> None:
@@ -103,19 +105,21 @@ class Previews:
             await self._api.call("reactions.add", params, timeout_s=TIMEOUT_S)
 
     async def _begin(self, address: str, spot: Spot, card: Card, mark: str) -> str:
-        try:
-            return await self._start_stream(address, spot, card, mark)
-        except (Refused, Throttled):
-            self._take_turn("chat.postMessage")
+        if mark not in self._offered_stream:  # Once: however it fails, the turn then has edits.
+            self._offered_stream[mark] = None
+            with suppress(Refused, Throttled):
+                if message_id := await self._start_stream(address, spot, card, mark):
+                    return message_id
+        self._take_turn("chat.postMessage")
         message_id = await self._sending.post(spot, splitting.ending(card), mark, TIMEOUT_S)
         self._showing[address, message_id] = _Showing(card, self._clock.now())
         return message_id
 
-    async def _start_stream(self, address: str, spot: Spot, card: Card, mark: str) -> str:
+    async def _start_stream(self, address: str, spot: Spot, card: Card, mark: str) -> str | None:
         reader = self._readers.get(address)
         opening = Streamed().advance(card) if spot.thread and (spot.direct or reader) else None
         if opening is None:
-            raise Refused("not_streamable")
+            return None
         streamed, chunks = opening
         # The buttons go first, where the text that is added does not keep moving them.
         buttons = [block | {"block_id": mark} for block in rendering.actions(card.buttons)[:1]]

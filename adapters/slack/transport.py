@@ -19,12 +19,18 @@ from engine.kernel.clock import Clock
 from engine.kernel.phrases import Phrase
 
 CALL_TIMEOUT_S = 30.0
-TRANSFER_TIMEOUT_S = 180.0
 CONNECT_TIMEOUT_S = 10.0
 PING_EVERY_S = 10.0
 USUAL_RETRY_AFTER_S = 1.0
 
-FORM_METHODS = ("conversations.history", "conversations.info", "conversations.replies", "files.info", "users.info")
+FORM_METHODS = (
+    "conversations.history",
+    "conversations.info",
+    "conversations.replies",
+    "files.getUploadURLExternal",
+    "files.info",
+    "users.info",
+)
 """These do not read JSON."""
 TOKEN_ERRORS = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
 THROTTLING_ERRORS = ("ratelimited", "rate_limited")
@@ -104,11 +110,6 @@ class Api:
                 return await self._connect().ws_connect(url, heartbeat=PING_EVERY_S)
         except NETWORK_ERRORS as error:
             raise Unanswered(type(error).__name__) from None
-
-    async def upload(self, name: str, data: bytes, params: Json) -> Json:
-        self._connect()
-        uploading = self.client.files_upload_v2(filename=name, file=data, **params)
-        return _data(await self._answer("files.upload", uploading, TRANSFER_TIMEOUT_S))
 
     @asynccontextmanager
     async def open(self, method: str, url: URL, timeout_s: float, **more: Any) -> AsyncIterator[aiohttp.ClientResponse]:

@@ -118,6 +118,7 @@ async def test_a_restart_in_mid_stream_finishes_the_same_message(live, turn, pre
     [
         ("chat.startStream", "channel_type_not_supported"),
         ("chat.startStream", 429),
+        ("chat.startStream", 404),
         ("chat.appendStream", "message_not_in_streaming_state"),
         ("chat.appendStream", 503),
     ],

@@ -198,6 +198,20 @@ async def test_files_go_first_and_in_order_even_when_slack_is_slow_to_post_them(
     assert (ids, len(bench.clock.slept)) == ([file.id, card.id], 2)
 
 
+async def test_a_file_whose_caption_is_refused_goes_without_it(bench):
+    bench.slack.fail("files.completeUploadExternal", "invalid_blocks")
+    await bench.post(bench.team.address, REPORT)
+    assert ((await bench.team.next_message()).file.data, len(bench.calls("upload"))) == (b"a,b\n", 1)
+
+
+@pytest.mark.parametrize(("status", "outcome"), [(413, Undeliverable), (429, TryLater), (502, TryLater)])
+async def test_an_upload_that_fails_posts_nothing(bench, status, outcome):
+    bench.slack.fail("upload", status)
+    with pytest.raises(outcome):
+        await bench.post(bench.team.address, REPORT)
+    assert bench.team.shown == []
+
+
 async def test_an_empty_file_is_undeliverable(bench):
     with pytest.raises(Undeliverable, match="empty"):
         await bench.post(bench.team.address, Card(files=(File("a.txt", "text/plain", b""),)))
