@@ -9,12 +9,13 @@ import structlog
 
 from conversations import buttons, windows
 from conversations.cards import Button, Card
+from conversations.channels import locale_at
 from conversations.features import NoticeCard, Repertoire, Scene
 from conversations.layout import card_text
 from conversations.port import Channel, Outgoing
 from conversations.previews import PREVIEW, Previews
 from engine.agents import inbox
-from engine.kernel import members, outbox
+from engine.kernel import outbox
 from engine.kernel.addresses import channel_of
 from engine.kernel.core import Kernel
 from engine.kernel.courier import Record, Send
@@ -39,7 +40,7 @@ class ChatCarrier:
 
     def prepare(self, tx: Tx, notice: Notice) -> Send:
         reader = tx.get(Member, notice.reader_id) if notice.reader_id else None
-        scene = Scene(tx, members.locale_of(tx, reader), reader, notice.address)
+        scene = Scene(tx, locale_at(tx, reader, notice.address), reader, notice.address)
         declared = self.kernel.part(Repertoire).notices[notice.kind]
         copies = tx.find_all(Copy, subject=notice.subject, address=notice.address) if notice.subject else []
         channel = self.channels[channel_of(notice.address)]

@@ -151,6 +151,8 @@ class Traits:
     """How long after someone last wrote we may write to them. Past it we `knock`, and hold the rest."""
     bounces: bool = False
     """A send that worked may still be `Bounced`."""
+    slash: str = "/"
+    """What people type before a command's name."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import structlog
 
 from conversations import buttons, moving, results, windows
+from conversations.channels import locale_at
 from conversations.chat import hearing
 from conversations.features import Repertoire
 from conversations.port import Bounced, Inbound, Message, Moved, Press
@@ -84,7 +85,7 @@ def _from_member(tx: Tx, member: Member, event: Message | Press) -> str | None:
         log.exception("inbound.crashed", address=event.address)
         refusal = unexpected()
     if isinstance(event, Press):
-        return members.locale_of(tx, member).say(refusal.phrase)
+        return locale_at(tx, member, event.address).say(refusal.phrase)
     in_private = refusal.code == Code.FORBIDDEN or (verb and tx.kernel.catalog.verb(verb).private)
     # Where there are asides, the rest of a group need not see anyone's slips.
     to = event.aside or (event.sender.address if in_private and not event.private else event.address)

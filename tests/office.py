@@ -54,7 +54,7 @@ class Office:
         self.sam = self.telegram.person(1009, "Sam", "en")
         self.group = self.telegram.group(-1001234)
         self.env = {"DATABASE_URL": database_url}
-        self.kernel = None
+        self.kernel = self.slack = self.whatsapp = None
         self._running = AsyncExitStack()
         self._stack = AsyncExitStack()
 
@@ -90,6 +90,47 @@ class Office:
         self._stack.push_async_callback(self.stop)
         return standin
 
+    async def add_slack(self, *, signed=False):
+        """Before the start. Sara is a member there who writes in English."""
+        from tests.standins.slack import Slack
+
+        self.slack = await self.add(Slack(now=self.clock.now))
+        self.sara, self.channel = self.slack.person("U0SARA", "Sara", "en"), self.slack.group("C0TEAM")
+        self.env |= {"SLACK_BOT_TOKEN": self.slack.token, "SLACK_API_URL": self.slack.url}
+        self.env["RELEVO_MEMBERS"] += f",{self.sara.account}"
+        if signed:
+            self.env["SLACK_SIGNING_SECRET"] = self.slack.signing_secret
+            self.slack.delivery.post_to(f"{self.url}/hooks/slack")
+        else:
+            self.env["SLACK_APP_TOKEN"] = self.slack.app_token
+        return self.slack
+
+    async def add_whatsapp(self):
+        """Before the start. Walt is a member there."""
+        from tests.standins.whatsapp import WhatsApp
+
+        whatsapp = self.whatsapp = await self.add(WhatsApp(now=self.clock.now))
+        self.walt = whatsapp.person(34600111222, "Walt")
+        whatsapp.webhook_url = f"{self.url}/hooks/whatsapp"
+        names = ("token", "phone_id", "app_secret", "verify_token", "template")
+        self.env |= {f"WHATSAPP_{name.upper()}": getattr(whatsapp, name) for name in names}
+        self.env["WHATSAPP_API_ROOT"] = whatsapp.url
+        self.env["RELEVO_MEMBERS"] += f",{self.walt.account}"
+        return whatsapp
+
+    async def connected(self):
+        """Slack never repeats a command, so none may be given before we listen."""
+        if self.slack:
+
+            async def is_listening():
+                update = self.slack.push({"type": "app_home_opened", "user": self.sara.id, "tab": "messages"})
+                await self.slack.confirmed()
+                return update.acknowledged
+
+            if "SLACK_APP_TOKEN" in self.env:
+                await self.slack.connected()
+            await eventually(is_listening, "Slack's events to be taken")
+
     @property
     def settings(self):
         return load(**{name.lower(): value for name, value in self.env.items() if value is not None})
@@ -103,6 +144,7 @@ class Office:
         socket = self._running.enter_context(server.bound(settings))
         await enter(service.serving(self.kernel, channels))
         await enter(server.listening(self.kernel, channels, socket))
+        await self.connected()
 
     async def stop(self):
         await self._running.aclose()
@@ -129,8 +171,10 @@ class Office:
             at_work = any(tx.find(Run, state=state) for state in (State.QUEUED, State.RUNNING))
             return not at_work and not any(map(self.kernel.courier.carries, outbox.addresses_waiting(tx)))
 
-        await self.telegram.confirmed()
-        await eventually(lambda: self.kernel.read(is_quiet), "the service to go quiet")
+        for _ in range(2 if self.whatsapp else 1):  # Its statuses come after our sends.
+            for platform in filter(None, (self.telegram, self.slack, self.whatsapp)):
+                await platform.confirmed()
+            await eventually(lambda: self.kernel.read(is_quiet), "the service to go quiet")
 
     async def do(self, verb, /, by=None, **args):
         """Call a verb as `relevo do` would: as the operator, or as one of the people."""
@@ -188,6 +232,7 @@ class ProcessOffice(Office):
         with (self.home.parent / "service.log").open("ab") as log:
             self.process = await self.spawn("serve", pipe=log)
         await eventually(is_up, "the service to start", seconds=60)
+        await self.connected()
 
     async def stop(self):
         if self.process:

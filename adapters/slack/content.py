@@ -10,6 +10,7 @@ from conversations.port import Attachment
 CONTROL = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 """A link or a mention. The angle brackets that a person types come escaped."""
 UNNAMED = re.compile(r"<(?:@([UW][A-Z0-9]+)(?:\|[^<>]*)?|#([CG][A-Z0-9]+)\|?)>")
+OPTION = re.compile(r"(?:\w=|(?:--|[—–])\w+ +)\Z")
 SCHEME = re.compile(r"https?://|mailto:|tel:")
 
 Names = Callable[[str], str | None]
@@ -30,7 +31,10 @@ def ids_in(text: str) -> list[str]:
 
 
 def typed(text: str, names: Names, *, as_command: bool = False) -> str:
-    """In a command a person comes out as their account, because two people may have one name."""
+    """In a command a person comes out as their account, because two people may have one name.
+
+    So does a channel that is an option's value, as its address.
+    """
 
     def restored(control: re.Match[str]) -> str:
         target, label = control[1], control[2] or ""
@@ -39,6 +43,8 @@ def typed(text: str, names: Names, *, as_command: bool = False) -> str:
             return f"@slack:{slack_id}"
         if sign == "@":
             return "@" + (escaped(names(slack_id) or "") or label or slack_id)
+        if sign == "#" and as_command and OPTION.search(text, 0, control.start()):
+            return f"slack:{slack_id}"
         if sign == "#":
             return "#" + (label or escaped(names(slack_id) or slack_id))
         if sign == "!":

@@ -34,6 +34,7 @@ def bound(settings: Settings) -> Iterator[socket.socket]:
             port=str(port),
             cause=(error.strerror or "").partition(" (")[0],
         ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer's body waits 40 ms for its head.
     with listener:
         yield listener
 

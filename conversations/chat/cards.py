@@ -56,7 +56,7 @@ def _help(scene: Scene, topic: Topic) -> Card:
         return Card(text=(items,)) if lines else Card.saying(_("Your role cannot use it.", "Tu rol no puede usarlo."))
     firsts = {command.noun: command for command in reversed(commands)}
     nouns = dict.fromkeys(command.noun for command in commands)
-    listed = "\n".join(f"/{_.say(firsts[noun].name)} · {_.say(firsts[noun].summary)}" for noun in nouns)
+    listed = "\n".join(f"{_.slash}{_.say(firsts[noun].name)} · {_.say(firsts[noun].summary)}" for noun in nouns)
     intro = _(
         "Write to me in plain words and I'll get to work. I ask before doing anything that can't be undone.",
         "Escríbeme con tus palabras y me pongo a ello. Antes de hacer algo irreversible, pregunto.",

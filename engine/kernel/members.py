@@ -26,7 +26,7 @@ def of_account(tx: Tx, account: str) -> Member | None:
 def named(tx: Tx, ref: str) -> Member:
     """By handle, account or name, whatever the case or accents."""
     wanted = folded(ref).removeprefix("@")
-    member = of_account(tx, ref) or tx.find(Member, handle=wanted, removed_at=None)
+    member = of_account(tx, ref.removeprefix("@")) or tx.find(Member, handle=wanted, removed_at=None)
     if member:
         return member
     alike = [m for m in tx.find_all(Member, removed_at=None) if folded(m.name) == wanted]

@@ -1,5 +1,6 @@
 """Text for people: written in both languages at once, and put into words when the reader is known."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 Language = Literal["en", "es"]
 LANGUAGES: tuple[Language, ...] = ("en", "es")
+_COMMAND = re.compile(r"(?<![^\s(“«])/(?=[a-z{])")
 
 
 class Phrase:
@@ -50,10 +52,13 @@ class Locale(Formatter):
 
     language: Language = "en"
     zone: str = "UTC"
+    slash: str = "/"
+    """What commands begin with where they read."""
 
     def __call__(self, en: str, es: str, /, **values: Any) -> str:
         """Say a phrase that is written on the spot."""
-        return self.vformat(es if self.language == "es" else en, (), values)
+        template = es if self.language == "es" else en
+        return self.vformat(template if self.slash == "/" else _COMMAND.sub(self.slash, template), (), values)
 
     def say(self, phrase: Phrase) -> str:
         return self(phrase.en, phrase.es, **phrase.values)

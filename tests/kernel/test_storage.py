@@ -1,0 +1,47 @@
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from storage import files
+from storage.backends import backend_for
+from storage.errors import AlreadyServing, NewerData
+from storage.schema import metadata, migrate, replay
+
+pytestmark = pytest.mark.every_storage
+
+
+@pytest.fixture
+def empty(storage, tmp_path, request):
+    if storage == "postgres":
+        return backend_for(request.getfixturevalue("postgres").new_database("template0"))
+    return backend_for(f"sqlite:///{tmp_path}/empty.db")
+
+
+def test_the_migrations_lead_to_todays_tables(empty):
+    with empty.connect() as connection:
+        replay(connection)
+
+        assert compare_metadata(MigrationContext.configure(connection), metadata()) == []
+
+
+def test_data_from_a_newer_release_is_refused_and_left_as_it_is(empty):
+    migrate(empty)
+    with empty.connect() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+        with pytest.raises(NewerData):
+            migrate(empty)
+
+        assert connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() == "9999"
+
+
+def test_a_second_service_is_kept_off_the_same_data(empty):
+    with empty.service_lock(), pytest.raises(AlreadyServing), empty.service_lock():
+        pass
+
+
+async def test_a_file_comes_back_whole_from_its_chunks(bench):
+    data = bytes(range(256)) * 5000
+    async with bench.opened() as kernel:
+        file = await kernel.write(files.save, "a.bin", "application/octet-stream", data, run_id=None, now=0)
+
+        assert await kernel.read(files.load, file.id) == data
