@@ -42,4 +42,5 @@ $(VENV)/run.installed: pyproject.toml constraints.txt | $(BIN)/uv
 $(VENV)/test.installed: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing Relevo and its test tools in $(VENV)"
 	@$(INSTALL) --editable '.[cluster,dev]'
+	@$(INSTALL) --no-deps miniwob==1.1.0
 	@touch $@ $(VENV)/run.installed

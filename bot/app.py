@@ -27,6 +27,7 @@ from engine.kernel.verbs import Caller, Via
 from engine.tools.members import roster
 from engine.tools.shell.verbs import Shell
 from engine.tools.web.verbs import PrivateHosts
+from jobs.schedules.calendars import Pace
 from storage.backends import Backend, backend_for
 from storage.errors import NewerData, StorageUnavailable
 from storage.schema import migrate
@@ -89,6 +90,7 @@ async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterato
         Shell(hidden=tuple(filter(None, (home, backend.file, Path.cwd() / ENV_FILE)))),
         Repertoire(everything),
         Channels(),
+        Pace(settings.relevo_min_interval_s),
         Transcriber(settings.relevo_transcribe_url, settings.relevo_transcribe_key, settings.relevo_transcribe_model),
     )
     try:

@@ -78,8 +78,9 @@ def _terminal(kernel: Kernel, clock: Clock) -> Channel:
 
 def _welcome(_: Locale, *, has_model: bool) -> Card:
     tries = [
+        _("/remind in 1 minute stretch", "/recordar en 1 minuto estirar las piernas"),
+        _("/watch https://example.com 10m", "/vigilar https://example.com 10m"),
         _("/ask Shall we ship on Friday?", "/preguntar ¿Lanzamos el viernes?"),
-        _("/review", "/revisar"),
         _("/help", "/ayuda"),
     ]
     opening = _("Write to me in plain words, or try:", "Escríbeme con tus palabras o prueba:")

@@ -1,5 +1,6 @@
 """A command is a verb with a short syntax. Dispatch, /help and every platform's menu come from these."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -12,6 +13,8 @@ from engine.kernel.phrases import Phrase, folded, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.verbs import Verb
 
+_PAIR = re.compile(r"(?:--|[—–])?([^\W\d]\w*)=(.*)", re.DOTALL)
+
 
 @dataclass(frozen=True)
 class Command:
@@ -20,7 +23,8 @@ class Command:
     verb: str
     summary: Phrase
     takes: str = ""
-    """The arguments that need no name, in order. The last may end in `...`, for the rest of the text."""
+    """The arguments that need no name, in order. The last may end in `...`, for the rest of the text,
+    or in `=`, for all the `name=value` pairs that follow."""
     example: Phrase | None = None
     """What follows the name."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
@@ -48,6 +52,9 @@ class Command:
         switches = [name for name, parameter in verb.parameters.items() if parameter.default is False]
         while words:
             names = [name for name in names if name.rstrip(".") not in args]
+            if names and names[0].endswith("="):
+                args[names[0][:-1]] = self._pairs(words)
+                break
             in_text = bool(names) and names[0].endswith("...")
             if option := option_at(words, verb.parameters, switches, strict=in_text):
                 args[option[0]], words = option[1], words[option[2] :]
@@ -63,6 +70,20 @@ class Command:
         if any(p.default is p.empty and name not in args for name, p in verb.parameters.items()):
             raise self._misused(Phrase("Something is missing.", "Falta algo."))
         return args
+
+    def _pairs(self, words: Sequence[Word]) -> dict[str, str]:
+        """A value runs on to the next name, so it needs no quotes."""
+        pairs: dict[str, str] = {}
+        name, gap = None, ""
+        for word in words:
+            if pair := None if word.quoted else _PAIR.fullmatch(word.text):
+                name, pairs[pair[1]] = pair[1], pair[2]
+            elif name:
+                pairs[name] += gap + word.raw.rstrip()
+            else:
+                raise self._misused(Phrase("I didn't expect “{word}”.", "Sobra «{word}».", word=_shown(word)))
+            gap = word.raw[len(word.raw.rstrip()) :]
+        return pairs
 
     def _misused(self, problem: Phrase) -> Refusal:
         return Refusal(

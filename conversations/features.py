@@ -13,7 +13,7 @@ from engine.kernel.tx import Tx
 from engine.kernel.values import Page
 from engine.kernel.verbs import Caller
 from storage import files
-from storage.tables import Agent, Member, Notice, StoredFile
+from storage.tables import Agent, Member, Notice
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,7 @@ class Scene:
         return (Button(self.locale("More ›", "Más ›"), self.verb, {**self.args, "cursor": page.next}),)
 
     def file(self, file_id: int) -> File:
-        stored = self.tx.get(StoredFile, file_id)
-        return File(stored.name, stored.media_type, files.load(self.tx, file_id))
+        return File(*files.content(self.tx, file_id))
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,13 @@ _OPTION_NAMES = {
     "budget": "budget_usd",
     "reemplazar": "replace",
     "alcance": "scopes",
+    "horario": "schedule",
+    "hasta": "until",
+    "veces": "max_runs",
+    "avisar": "notify",
+    "patron": "pattern",
+    "mensaje": "message",
+    "cada": "every",
 }
 
 

@@ -3,9 +3,12 @@
 import asyncio
 import queue
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection
@@ -19,7 +22,11 @@ T = TypeVar("T")
 TxT = TypeVar("TxT", bound=Transaction)
 
 READERS = 2
-MAX_BATCH = 64
+MAX_BATCH_S = 0.004
+"""Past this a group of writes is committed, so that none waits long for those that joined it."""
+
+unhurried: ContextVar[bool] = ContextVar("unhurried", default=False)
+"""Set by work that nobody is watching. Its transactions give way to all others."""
 
 
 @dataclass(slots=True)
@@ -31,15 +38,37 @@ class _Job:
     effects: list[Callable[[], object]] = field(default_factory=list)
 
 
+class _Queue:
+    """Jobs by urgency, and then in order. Once it is closed and empty, it gives None for ever."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.PriorityQueue[tuple[int, int, _Job | None]] = queue.PriorityQueue()
+        self._order = count()
+
+    def put(self, job: _Job) -> None:
+        self._jobs.put((unhurried.get(), next(self._order), job))
+
+    def close(self) -> None:
+        self._jobs.put((2, next(self._order), None))
+
+    def take(self) -> _Job | None:
+        job = self._jobs.get()[2]
+        if job is None:
+            self.close()
+        return job
+
+    def is_empty(self) -> bool:
+        return self._jobs.empty()
+
+
 class Database(Generic[TxT]):
     def __init__(self, backend: Backend, transaction: Callable[[Connection, DBAPICursor], TxT]) -> None:
         self.backend = backend
         self._transaction = transaction
         self._loop = asyncio.get_running_loop()
-        self._writes: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._reads: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        duties = [(self._writes, backend.begin_write, MAX_BATCH)]
-        duties += [(self._reads, backend.begin_read, 1)] * READERS
+        self._writes, self._reads = _Queue(), _Queue()
+        duties = [(self._writes, backend.begin_write, MAX_BATCH_S)]
+        duties += [(self._reads, backend.begin_read, 0)] * READERS
         self._threads = [threading.Thread(target=self._serve, args=duty, daemon=True) for duty in duties]
         for thread in self._threads:
             thread.start()
@@ -53,22 +82,23 @@ class Database(Generic[TxT]):
 
     async def close(self) -> None:
         """Finish what was submitted, then disconnect."""
-        self._writes.put(None)
-        self._reads.put(None)
+        self._writes.close()
+        self._reads.close()
         for thread in self._threads:
             await asyncio.to_thread(thread.join)
 
-    def _submit(self, jobs: queue.SimpleQueue[_Job | None], function: Callable[[TxT], T]) -> asyncio.Future[T]:
+    def _submit(self, jobs: _Queue, function: Callable[[TxT], T]) -> asyncio.Future[T]:
         job = _Job(function, self._loop.create_future())
         jobs.put(job)
         return job.future
 
-    def _serve(self, jobs: queue.SimpleQueue[_Job | None], begin: Sequence[str], most: int) -> None:
+    def _serve(self, jobs: _Queue, begin: Sequence[str], batch_s: float) -> None:
         link: tuple[Connection, DBAPICursor] | None = None
-        while batch := _take(jobs, most):
+        while first := jobs.take():
+            batch = [first]
             try:
                 link = link or self._connect()
-                self._transact(*link, begin, batch)
+                self._transact(*link, begin, _growing(batch, jobs, batch_s))
             except (Broken, Exception) as error:
                 # The transaction itself broke. Dropping the connection rolls back whatever is left of it.
                 for job in batch:
@@ -82,7 +112,9 @@ class Database(Generic[TxT]):
         connection = self.backend.connect()
         return connection, connection.connection.cursor()
 
-    def _transact(self, connection: Connection, cursor: DBAPICursor, begin: Sequence[str], batch: list[_Job]) -> None:
+    def _transact(
+        self, connection: Connection, cursor: DBAPICursor, begin: Sequence[str], batch: Iterable[_Job]
+    ) -> None:
         for statement in begin:
             cursor.execute(statement)
         for job in batch:
@@ -96,16 +128,13 @@ class Database(Generic[TxT]):
         cursor.execute("COMMIT")
 
 
-def _take(jobs: queue.SimpleQueue[_Job | None], most: int) -> list[_Job]:
-    """Wait for a job, and take those behind it too. Nothing means that it is time to stop."""
-    batch: list[_Job] = []
-    while len(batch) < most and not (batch and jobs.empty()):
-        job = jobs.get()
-        if job is None:
-            jobs.put(None)  # For our next turn, and for the other threads on this queue.
-            break
+def _growing(batch: list[_Job], jobs: _Queue, batch_s: float) -> Iterator[_Job]:
+    """The batch's one job, and then, while there is time, each that is waiting, which joins the batch."""
+    until = time.monotonic() + batch_s
+    yield batch[0]
+    while time.monotonic() < until and not jobs.is_empty() and (job := jobs.take()):
         batch.append(job)
-    return batch
+        yield job
 
 
 def _disconnect(link: tuple[Connection, DBAPICursor] | None) -> None:

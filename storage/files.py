@@ -1,9 +1,19 @@
 """Files, kept in the database in chunks so that a backup and a cluster have them too."""
 
+from typing import NamedTuple
+
 from storage.tables import FileChunk, StoredFile
 from storage.transaction import Transaction
 
 CHUNK_BYTES = 512 * 1024
+
+
+class Content(NamedTuple):
+    """A file in memory."""
+
+    name: str
+    media_type: str
+    data: bytes
 
 
 def save(tx: Transaction, name: str, media_type: str, data: bytes, *, run_id: int | None, now: float) -> StoredFile:
@@ -15,3 +25,8 @@ def save(tx: Transaction, name: str, media_type: str, data: bytes, *, run_id: in
 
 def load(tx: Transaction, file_id: int) -> bytes:
     return b"".join(chunk.data for chunk in tx.find_all(FileChunk, file_id=file_id))
+
+
+def content(tx: Transaction, file_id: int) -> Content:
+    stored = tx.get(StoredFile, file_id)
+    return Content(stored.name, stored.media_type, load(tx, file_id))

@@ -17,6 +17,7 @@ from sqlmodel import SQLModel
 
 M = TypeVar("M", bound=SQLModel)
 _FLOAT8 = 701  # Of our types only floats ask what the driver reported, and on PostgreSQL it is this.
+_VALUES_A_STATEMENT = 2000
 Converter = Callable[[Any], Any]
 Match = tuple[tuple[str, bool], ...]
 """Columns to compare, each with whether it must be NULL."""
@@ -72,6 +73,33 @@ class Prepared:
             readers=[(name, read) for name, read in readers.items() if read],
         )
         return result
+
+
+def insert_many(
+    cursor: DBAPICursor,
+    dialect: Dialect,
+    table: Table,
+    names: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    shared: Mapping[str, Any],
+) -> None:
+    """Many rows a statement. `executemany` would wait for the interpreter's lock again after every row."""
+    shared = {name: value for name, value in shared.items() if name not in names}
+    writers = {name: table.c[name].type.dialect_impl(dialect).bind_processor(dialect) for name in (*names, *shared)}
+    same = [write(value) if (write := writers[name]) else value for name, value in shared.items()]
+    quote, width = dialect.identifier_preparer.quote, len(writers)
+    head = f"INSERT INTO {quote(table.name)} ({', '.join(map(quote, writers))}) VALUES "
+    marks = f"({', '.join(['?' if dialect.paramstyle == 'qmark' else '%s'] * width)})"
+    at_once = _VALUES_A_STATEMENT // width
+    for start in range(0, len(rows), at_once):
+        values: list[Any] = []
+        for row in rows[start : start + at_once]:
+            values += row
+            values += same
+        for position, name in enumerate(names):
+            if write := writers[name]:
+                values[position::width] = map(write, values[position::width])
+        cursor.execute(head + ", ".join([marks] * (len(values) // width)), values)
 
 
 def table_of(model: type[SQLModel]) -> Table:

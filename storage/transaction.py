@@ -76,6 +76,13 @@ class Transaction:
         """Insert, or replace the row with the same primary key."""
         return cast(M, self._insert(model, values, "replace"))
 
+    def insert_many(
+        self, model: type[SQLModel], names: Sequence[str], rows: Sequence[Sequence[Any]], /, **shared: Any
+    ) -> None:
+        """Each row has the values of `names`, and all of them have the `shared` ones."""
+        same = {name: value for name, value in (prepared.defaults_of(model) | shared).items() if value is not None}
+        prepared.insert_many(self._cursor, self._dialect, table_of(model), names, rows, same)
+
     def update(self, row: M, /, **values: Any) -> M:
         """Change these columns, and return the snapshot with them changed."""
         model = type(row)

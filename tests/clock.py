@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from datetime import datetime
 
 from engine.kernel.clock import Clock
 
@@ -21,6 +22,10 @@ class ControlledClock(Clock):
         self.ahead += seconds
         self._moved.set()
         self._moved = asyncio.Event()
+
+    def set(self, moment):
+        """To an ISO 8601 time with an offset."""
+        self.advance(datetime.fromisoformat(moment).timestamp() - self.now())
 
     async def sleep(self, seconds):
         self.slept.append(seconds)

@@ -164,11 +164,17 @@ class Office:
         self.clock.advance(seconds)
         await self.kernel.keeper.sweep()
 
+    async def at(self, moment):
+        """Set the clock, and wait for all that has come due to be done."""
+        self.clock.set(moment)
+        await self.quiet()
+
     async def quiet(self):
         """Wait until everything sent has been taken, worked on and answered."""
 
         def is_quiet(tx):
             at_work = any(tx.find(Run, state=state) for state in (State.QUEUED, State.RUNNING))
+            at_work = at_work or tx.count(Run, Run.wake_at <= tx.now)
             return not at_work and not any(map(self.kernel.courier.carries, outbox.addresses_waiting(tx)))
 
         for _ in range(2 if self.whatsapp else 1):  # Its statuses come after our sends.

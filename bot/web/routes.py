@@ -6,7 +6,7 @@ from http import HTTPStatus
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
-from bot.web import api
+from bot.web import api, hooks
 from bot.web.replies import body_of, json_reply, refused
 from conversations.port import Channel, HookRequest
 from engine.kernel.core import Kernel
@@ -58,5 +58,6 @@ def build(kernel: Kernel, channels: Mapping[str, Channel]) -> FastAPI:
     app = FastAPI(openapi_url=None, exception_handlers=handlers)  # type: ignore[arg-type]
     app.add_route("/healthz", health)
     app.add_route("/hooks/{channel}", hook, ["GET", "POST"])
+    hooks.mount(app, kernel)
     api.Api(kernel).mount(app)
     return app

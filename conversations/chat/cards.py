@@ -84,7 +84,7 @@ def _stopped(scene: Scene, stopped: Stopped) -> Card:
     return Card.saying(" ".join(said) or _("Nothing is running here.", "Aquí no hay nada en marcha."))
 
 
-def _written(scene: Scene, text: str) -> Card:
+def written(scene: Scene, text: str) -> Card:
     if len(text) <= MAX_INLINE_CHARS:
         return Card(text=markup.parse(text))
     _ = scene.locale
@@ -97,7 +97,7 @@ def _written(scene: Scene, text: str) -> Card:
 
 @feature.notice(ANSWER, noted=lambda tx, notice: False, copy=None)
 def _answer(scene: Scene, notice: Notice) -> Card:
-    _, card = scene.locale, _written(scene, notice.payload["text"])
+    _, card = scene.locale, written(scene, notice.payload["text"])
     warnings = [paragraph(Span(_.say(Phrase.load(warning)), italic=True)) for warning in notice.payload["warnings"]]
     text = (*card.text, *warnings) or (paragraph(_("I have nothing to add.", "No tengo nada que añadir.")),)
     return Card(text=text, files=card.files)
@@ -118,7 +118,7 @@ feature.notice(ASIDE, noted=lambda tx, notice: False)(results.line)
 
 @feature.notice(POST)
 def _post(scene: Scene, notice: Notice) -> Card:
-    card, sender = _written(scene, notice.payload["text"]), scene.reader
+    card, sender = written(scene, notice.payload["text"]), scene.reader
     if sender is None or scene.address in members.addresses_of(scene.tx, sender):
         return card
     # Its readers must be able to tell somebody's message from the service's own.

@@ -3,7 +3,6 @@
 from conversations.cards import Button, Card
 from conversations.document import Block, Code, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene
-from conversations.runs.cards import STATE_NAMES
 from engine.kernel import audiences, decisions, members, reviews, runs
 from engine.kernel.briefs import Brief, Option
 from engine.kernel.decisions import State
@@ -21,7 +20,7 @@ feature = ChatFeature()
 
 MAX_BATCH_ITEMS = 8
 _HEADINGS = {
-    State.OPEN: STATE_NAMES[runs.State.NEEDS_REVIEW],
+    State.OPEN: runs.STATE_NAMES[runs.State.NEEDS_REVIEW],
     State.ANSWERED: Phrase("Decided", "Decidida"),
     State.EXPIRED: Phrase("Expired", "Caducada"),
     State.WITHDRAWN: Phrase("Withdrawn", "Retirada"),

@@ -1,28 +1,16 @@
-from collections.abc import Mapping
 
 from conversations.cards import Button, Card
 from conversations.commands import Command
 from conversations.document import Block, Code, bullets, paragraph
 from conversations.features import ChatFeature, Scene
 from engine.kernel.phrases import Phrase, shortened
-from engine.kernel.runs import UNFINISHED, State
+from engine.kernel.runs import STATE_NAMES, UNFINISHED, State
 from engine.kernel.values import Page
 from engine.tools.runs.verbs import AuditRecord, RunRecord, RunView
 
 feature = ChatFeature()
 
 MAX_LOG_LINES = 12
-STATE_NAMES: Mapping[State, Phrase] = {
-    State.PENDING: Phrase("Pending", "Pendiente"),
-    State.QUEUED: Phrase("Queued", "En cola"),
-    State.RUNNING: Phrase("Running", "En curso"),
-    State.NEEDS_REVIEW: Phrase("Needs review", "Por revisar"),
-    State.COMPLETED: Phrase("Done", "Hecha"),
-    State.FAILED: Phrase("Failed", "Fallida"),
-    State.TIMEOUT: Phrase("Timed out", "Sin tiempo"),
-    State.CANCELLED: Phrase("Cancelled", "Cancelada"),
-    State.SKIPPED: Phrase("Skipped", "Omitida"),
-}
 _EXAMPLE = Phrase("R-12", "R-12")
 
 feature.commands += [

@@ -28,6 +28,8 @@ class Duty:
     """Given what the agent said, it ends the run, or returns what to tell the agent so that it goes on."""
     max_steps: int = 50
     max_cost: int = 2 * MICROS
+    model: str | None = None
+    """In place of the agent's."""
     rules: str = ""
     """Added to the system prompt. It must not vary from run to run, or they share no cached prefix."""
     verbs: tuple[str, ...] | None = ()

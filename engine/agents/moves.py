@@ -119,7 +119,7 @@ def _ask(tx: Tx, run: Run, duty: Duty, said: str) -> Move:
     if not provider.configured:
         raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
     conversation, agent = tx.get(Conversation, run.conversation_id), tx.get(Agent, run.agent_id)
-    model = agent.model or provider.name
+    model = duty.model or agent.model or provider.name
     rates = prices.rates_for(tx, model)
     window = provider.context_tokens or rates.context_tokens or USUAL_WINDOW_TOKENS
     is_long = conversation.context_tokens >= min(duty.segment_tokens, SUMMARISE_AT_SHARE * window)

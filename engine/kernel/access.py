@@ -17,6 +17,7 @@ _WAYS = {
     Via.CLI: Phrase("from the command line", "desde la línea de comandos"),
     Via.API: Phrase("with an API key", "con una clave de API"),
     Via.AGENT: Phrase("by an agent", "por un agente"),
+    Via.JOB: Phrase("by a scheduled job", "por una tarea programada"),
 }
 
 

@@ -10,6 +10,7 @@ from engine.kernel.events import RunEnded
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Call, Caller, Effect, Errand, Verb, Via
+from storage import files
 from storage.tables import Agent, ApiKey, Decision, Member, Run
 
 feature = Feature()
@@ -68,7 +69,8 @@ def _begin(tx: Tx, run: Run) -> Work | None:
     if run.fingerprint:
         doubts.refuse_if_in_doubt(tx, run.fingerprint)
     if not verb.outside:
-        _complete(tx, run, verb, verb.function(Call(tx, caller), **args))
+        call = Call(tx, caller, lambda: [files.content(tx, file_id) for file_id in run.input.get("files", ())])
+        _complete(tx, run, verb, verb.function(call, **args))
         return None
     if not resumed:
         journal.append(tx, run, journal.Kind.INTENT, {"verb": verb.name})

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from engine.kernel import calls, decisions, doubts, reminders, reviews, runs
+from engine.kernel import calls, decisions, doubts, pacing, reminders, reviews, runs, tidying
 from engine.kernel.catalog import Catalog, Feature
 from engine.kernel.clock import Clock, backoff_s
 from engine.kernel.courier import Carrier, Courier
@@ -30,7 +30,15 @@ from storage.tables import Run
 P = ParamSpec("P")
 T = TypeVar("T")
 
-OWN_FEATURES = (decisions.feature, calls.feature, doubts.feature, reviews.feature, reminders.feature)
+OWN_FEATURES = (
+    decisions.feature,
+    calls.feature,
+    doubts.feature,
+    reviews.feature,
+    reminders.feature,
+    pacing.feature,
+    tidying.feature,
+)
 
 
 @dataclass(frozen=True)
@@ -101,7 +109,7 @@ class Kernel:
         """Do runs and deliver notices. The caller holds the service lock, so what was running was cut short."""
         self.serving = True
         self.courier.start({**self.catalog.carriers, **carriers})
-        await self.dispatcher.start(self.worker.work)
+        await self.dispatcher.start(self.worker.take)
         await self.write(_interrupt_all, clean=False)
         await self.write(lambda tx: tx.emit(ServiceStarted()))
         watching = asyncio.create_task(self.keeper.watch())

@@ -12,6 +12,7 @@ from engine.kernel.clock import backoff_s
 from engine.kernel.refusals import unexpected
 from engine.kernel.sending import TryLater, Undeliverable
 from engine.kernel.tx import Tx
+from storage.database import unhurried
 from storage.errors import StorageUnavailable
 from storage.tables import Notice
 
@@ -66,6 +67,7 @@ class Courier:
                 self._rounds[address] = asyncio.create_task(self._round(address))
 
     async def _round(self, address: str) -> None:
+        unhurried.set(False)
         failures = 0
         try:
             while address in self._woken and (carrier := self._carriers.get(channel_of(address))):
@@ -95,6 +97,7 @@ class Courier:
 
         try:
             send = await kernel.read(prepare)
+            unhurried.set(notice is not None and notice.priority != outbox.Priority.REPLY)
             record = await send() if send else None
         except (TryLater, StorageUnavailable):
             raise

@@ -12,6 +12,7 @@ from storage.tables import Run
 
 CHAT_SLOTS = 500
 BACKGROUND_SLOTS = 32
+CLOCK_SLOTS = 32
 SUSPECT_CUTS = 2
 
 
@@ -20,6 +21,8 @@ class Pool(Enum):
 
     CHAT = auto()
     BACKGROUND = auto()
+    CLOCK = auto()
+    """The service's own timers, which end as they begin, and must not wait behind long work."""
     PARENT = auto()
     """It uses the slot of the run that waits for it."""
     ALONE = auto()
@@ -37,6 +40,8 @@ class Ticket:
             return cls(run.id, Pool.PARENT)
         if run.cuts >= SUSPECT_CUTS:
             return cls(run.id, Pool.ALONE)
+        if run.requester_id is None and not run.background:
+            return cls(run.id, Pool.CLOCK)
         return cls(run.id, Pool.BACKGROUND if run.background else Pool.CHAT)
 
 
@@ -48,7 +53,7 @@ class Dispatcher(Protocol):
 
     def publish(self, signal: Signal) -> None: ...
 
-    async def start(self, work: Callable[[int], Awaitable[None]]) -> None: ...
+    async def start(self, work: Callable[[Ticket], Awaitable[None]]) -> None: ...
 
     async def stop(self) -> None:
         """Hand out no more. Work that has begun goes on."""
@@ -57,12 +62,13 @@ class Dispatcher(Protocol):
 class LocalDispatcher:
     def __init__(self) -> None:
         self.listeners = Listeners()
-        self._work: Callable[[int], Awaitable[None]] | None = None
+        self._work: Callable[[Ticket], Awaitable[None]] | None = None
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._offered: set[int] = set()
         self._slots: dict[Pool, AbstractAsyncContextManager[Any]] = {
             Pool.CHAT: asyncio.Semaphore(CHAT_SLOTS),
             Pool.BACKGROUND: asyncio.Semaphore(BACKGROUND_SLOTS),
+            Pool.CLOCK: asyncio.Semaphore(CLOCK_SLOTS),
             Pool.PARENT: nullcontext(),
             Pool.ALONE: asyncio.Lock(),
         }
@@ -77,7 +83,7 @@ class LocalDispatcher:
     def publish(self, signal: Signal) -> None:
         self.listeners.hear(signal)
 
-    async def start(self, work: Callable[[int], Awaitable[None]]) -> None:
+    async def start(self, work: Callable[[Ticket], Awaitable[None]]) -> None:
         self._work = work
 
     async def stop(self) -> None:
@@ -88,7 +94,7 @@ class LocalDispatcher:
             async with self._slots[ticket.pool]:
                 self._offered.discard(ticket.run_id)
                 if self._work:
-                    await self._work(ticket.run_id)
+                    await self._work(ticket)
         finally:
             del self._tasks[ticket.run_id]
             # An offer that came while it was at work may be for its next leg.

@@ -4,8 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from sqlalchemy import ColumnElement, delete, select, tuple_
+from sqlmodel import SQLModel
+
 from engine.kernel.phrases import Phrase
+from storage.prepared import table_of
 from storage.tables import Decision, Member, Notice, Run
+from storage.transaction import Transaction
 
 
 class Event:
@@ -18,6 +23,10 @@ class Event:
 @dataclass(frozen=True)
 class RunEnded(Event):
     run: Run
+
+    @property
+    def key(self) -> str:
+        return f"ended:{self.run.id}"
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,15 @@ class ServiceStarted(Event):
 @dataclass(frozen=True)
 class Tidying(Event):
     """Once a day. Each feature deletes what it has kept long enough."""
+
+    unfinished: list[type] = field(default_factory=list)
+
+    def delete(self, tx: Transaction, model: type[SQLModel], *where: ColumnElement[bool], most: int = 200) -> None:
+        """Delete some of these rows. While more are left, the event comes again."""
+        table = table_of(model)
+        some = select(*table.primary_key).where(*where).limit(most)
+        if tx.execute(delete(table).where(tuple_(*table.primary_key).in_(some))).rowcount == most:
+            self.unfinished.append(model)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The gate that every call passes, whichever way it came: permission, review, audit."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import is_admin
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Call, Caller, Effect, Stakes, Verb, Via
+from storage import files
 from storage.tables import Allowance, Decision, Run
 
 if TYPE_CHECKING:
@@ -46,9 +47,19 @@ Outcome = Done | Started | InReview
 
 
 def submit(
-    tx: Tx, caller: Caller, name: str, args: Mapping[str, Any], *, key: str | None = None, purpose: str = ""
+    tx: Tx,
+    caller: Caller,
+    name: str,
+    args: Mapping[str, Any],
+    *,
+    key: str | None = None,
+    purpose: str = "",
+    cleared: str | None = None,
 ) -> Outcome:
-    """Call a verb. A refusal leaves nothing written. `key` names the run, if the call needs one."""
+    """Call a verb. A refusal leaves nothing written. `key` names the run, if the call needs one.
+
+    `cleared` is the `clearance` that was approved beforehand, for work that goes on unattended.
+    """
     verb = tx.kernel.catalog.verb(name)
     access.check(verb, caller)
     _check_content(tx, verb, args)
@@ -60,19 +71,28 @@ def submit(
         if stakes.effect == Effect.IRREVERSIBLE:
             fingerprint = _fingerprint(verb, parsed)
             doubts.refuse_if_in_doubt(tx, fingerprint)
-            in_review = _needs_review(tx, caller, verb, stakes, fingerprint)
+            in_review = _needs_review(tx, caller, verb, stakes, fingerprint, cleared)
         if not (in_review or verb.outside):
-            result = verb.dump(verb.function(call, **parsed))
+            result = verb.dump(verb.function(Call(tx, caller, stakes.files), **parsed))
             if stakes.effect != Effect.READ:
                 access.audit(tx, caller, name, {} if verb.secret else args, runs.State.COMPLETED)
             return Done(result if verb.secret else tx.mask.deep(result))
-        if in_review and (twin := _already_in_review(tx, caller, fingerprint)):
+        enclosed = stakes.files()
+        if in_review and (twin := _already_in_review(tx, caller, fingerprint, enclosed)):
             return twin
         run = _create_run(tx, caller, verb, args, stakes, in_review, key=key, fingerprint=fingerprint)
+        if enclosed:
+            copies = [files.save(tx, *file, run_id=run.id, now=tx.now).id for file in enclosed]
+            run = tx.update(run, input=run.input | {"files": copies})
         if not in_review:
             return Started(run.id)
         access.audit(tx, caller, name, args, runs.State.NEEDS_REVIEW, run_id=run.id)
         return InReview(run.id, reviews.ask(tx, run, caller, stakes, purpose).id)
+
+
+def clearance(verb: Verb, stakes: Stakes) -> str:
+    """What a yes given once covers. It stops covering a call that has come to reach further."""
+    return f"{verb.name} {stakes.scope.key if stakes.scope else ''}"
 
 
 def review_again(tx: Tx, expired: Run) -> Run:
@@ -126,7 +146,11 @@ def _fingerprint(verb: Verb, parsed: Mapping[str, Any]) -> str:
     return hashlib.sha256(orjson.dumps([verb.name, essence], option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def _needs_review(tx: Tx, caller: Caller, verb: Verb, stakes: Stakes, fingerprint: str) -> bool:
+def _needs_review(tx: Tx, caller: Caller, verb: Verb, stakes: Stakes, fingerprint: str, cleared: str | None) -> bool:
+    if cleared == clearance(verb, stakes):
+        return _would_repeat(tx, caller, fingerprint)
+    if caller.via == Via.JOB and caller.agent is None:  # Nobody is there, so the call is nobody's yes.
+        return True
     if caller.agent is None:  # A person's own call is their yes.
         return stakes.admin_only and not is_admin(caller.member)
     allowed = stakes.scope and tx.find(Allowance, verb=verb.name, scope=stakes.scope.key, agent_id=caller.agent.id)
@@ -143,9 +167,13 @@ def _would_repeat(tx: Tx, caller: Caller, fingerprint: str) -> bool:
     return any(run.fingerprint == fingerprint for run in done)
 
 
-def _already_in_review(tx: Tx, caller: Caller, fingerprint: str | None) -> InReview | None:
+def _already_in_review(
+    tx: Tx, caller: Caller, fingerprint: str | None, enclosed: Sequence[files.Content]
+) -> InReview | None:
     same = {"requester_id": caller.member.id, "conversation_id": caller.run and caller.run.conversation_id}
-    twin = tx.find(Run, fingerprint=fingerprint, state=runs.State.NEEDS_REVIEW, **same)
+    alike = tx.find_all(Run, fingerprint=fingerprint, state=runs.State.NEEDS_REVIEW, **same)
+    data = [file.data for file in enclosed]
+    twin = next((run for run in alike if [files.load(tx, n) for n in run.input.get("files", ())] == data), None)
     decision = twin and tx.find(Decision, run_id=twin.id, state=decisions.State.OPEN)
     return InReview(twin.id, decision.id) if twin and decision else None
 
@@ -169,6 +197,7 @@ def _create_run(
         requester_id=caller.member.id,
         address=caller.address,
         private=caller.private,
+        time_left_s=max(calls.CALL.limit_s, caller.run.time_left_s if caller.run else 0),
         input={
             "verb": verb.name,
             "args": args,

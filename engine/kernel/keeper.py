@@ -27,17 +27,11 @@ log = structlog.get_logger()
 
 SWEEP_EVERY_S = 0.5
 MAX_RUNS_A_SWEEP = 500
+MAX_WOKEN_AT_ONCE = 100
 
 _ID, _WAKE_AT = col(Run.id), col(Run.wake_at)
 _EARLIEST = Prepared(select(func.min(_WAKE_AT).label("at")).where(_WAKE_AT.is_not(None)))
 _RUNNING = Prepared(select(_ID, col(Run.epoch)).where(col(Run.state) == State.RUNNING.value))
-# The first of each lane is enough: claiming it offers the next.
-_FIRST_IN_LANE = Prepared(
-    select(func.min(_ID).label("id"))
-    .where(col(Run.state) == State.QUEUED.value)
-    .group_by(col(Run.lane))
-    .limit(MAX_RUNS_A_SWEEP)
-)
 
 
 @dataclass(frozen=True)
@@ -120,11 +114,10 @@ class Keeper:
 
 
 def _survey(tx: Tx, holding: bool) -> _Survey:
-    first = [tx.get(Run, row["id"]) for row in tx.query(_FIRST_IN_LANE)]
-    startable = [run for run in first if run.lane]
-    if len(startable) < len(first):
-        queued = (col(Run.state) == State.QUEUED, col(Run.lane).is_(None))
-        startable += tx.select(Run, *queued, limit=MAX_RUNS_A_SWEEP)
+    # The first of each lane is enough: claiming it offers the next.
+    startable = runs.first_of_each_lane(tx, MAX_RUNS_A_SWEEP)
+    if tx.find(Run, state=State.QUEUED, lane=None):
+        startable += tx.select(Run, col(Run.state) == State.QUEUED, col(Run.lane).is_(None), limit=MAX_RUNS_A_SWEEP)
     return _Survey(
         earliest=tx.query(_EARLIEST)[0]["at"],
         running={(row["id"], row["epoch"]) for row in tx.query(_RUNNING)} if holding else set(),
@@ -134,7 +127,7 @@ def _survey(tx: Tx, holding: bool) -> _Survey:
 
 
 def _move_due(tx: Tx) -> None:
-    for run in tx.select(Run, col(Run.wake_at) <= tx.now, order_by=[_WAKE_AT], limit=MAX_RUNS_A_SWEEP):
+    for run in tx.select(Run, col(Run.wake_at) <= tx.now, order_by=[_WAKE_AT], limit=MAX_WOKEN_AT_ONCE):
         if run.state == State.RUNNING:
             reason = Phrase("It ran out of time.", "Se le acabó el tiempo.")
             runs.end(tx, run, State.TIMEOUT, reason=reason)

@@ -84,3 +84,8 @@ def is_at(tx: Tx, member: Member, address: str) -> bool:
     """Whether it is a private address of theirs, or in a group where they have been seen."""
     place = place_of(address)
     return bool(tx.find(Presence, member_id=member.id, place=place)) or place in addresses_of(tx, member)
+
+
+def is_private(tx: Tx, member: Member, address: str) -> bool:
+    """Whether nobody but this member reads what is posted there."""
+    return place_of(address) in addresses_of(tx, member)

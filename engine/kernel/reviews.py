@@ -1,6 +1,7 @@
 """The card for a gated call. The engine writes it, from the very arguments that approval will run."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,12 +36,17 @@ def summary_of(run: Run) -> Phrase:
 
 
 def details_of(tx: Tx, run: Run) -> tuple[str, tuple[int, ...]]:
-    """The call's arguments, whole: in the card, or if they are long, attached to it."""
-    lines = [f"{name}: {_shown(value)}" for name, value in run.input["args"].items() if value not in (None, {})]
+    """The call's arguments, whole: in the card, or if they are long, attached to it. So are the files it sends."""
+    details, files = shown_whole(tx, run, run.input["args"], run.input["verb"])
+    return details, (*files, *run.input.get("files", ()))
+
+
+def shown_whole(tx: Tx, run: Run, values: Mapping[str, Any], name: str) -> tuple[str, tuple[int, ...]]:
+    lines = [f"{label}: {_shown(value)}" for label, value in values.items() if value not in (None, {})]
     whole = _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], "\n".join(lines))
     if len(whole) <= MAX_DETAIL_CHARS:
         return whole, ()
-    file = files.save(tx, f"{run.input['verb']}.txt", "text/plain", whole.encode(), run_id=run.id, now=tx.now)
+    file = files.save(tx, f"{name}.txt", "text/plain", whole.encode(), run_id=run.id, now=tx.now)
     starts = _INVISIBLE.sub("", "\n".join(shortened(line, MAX_DETAIL_CHARS // len(lines)) for line in lines))
     return f"{starts}\n📎 {file.name}", (file.id,)
 

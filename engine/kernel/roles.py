@@ -17,6 +17,13 @@ class Permission(StrEnum):
     AGENT_MANAGE = "agent.manage"
     TOOL_USE = "tool.use"
     RUN_READ = "run.read"
+    CRONJOB_VIEW = "cronjob.view"
+    CRONJOB_VIEW_ALL = "cronjob.view.all"
+    CRONJOB_CREATE = "cronjob.create"
+    CRONJOB_EDIT = "cronjob.edit"
+    CRONJOB_EXECUTE = "cronjob.execute"
+    CRONJOB_DELETE = "cronjob.delete"
+    HOOK_MANAGE = "hook.manage"
     KEY_CREATE = "key.create"
     MEMBER_READ = "member.read"
     MEMBER_MANAGE = "member.manage"
@@ -50,6 +57,12 @@ _MEMBER = _REVIEWER | {
     Permission.AGENT_CREATE,
     Permission.TOOL_USE,
     Permission.RUN_READ,
+    Permission.CRONJOB_VIEW,
+    Permission.CRONJOB_CREATE,
+    Permission.CRONJOB_EDIT,
+    Permission.CRONJOB_EXECUTE,
+    Permission.CRONJOB_DELETE,
+    Permission.HOOK_MANAGE,
     Permission.KEY_CREATE,
     Permission.MEMBER_READ,
 }

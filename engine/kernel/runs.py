@@ -1,10 +1,10 @@
 """One state machine for every kind of work."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, func, select, update
 from sqlmodel import col
 
 from engine.kernel.catalog import RunKind
@@ -14,7 +14,7 @@ from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.signals import Cancel, Changed
 from engine.kernel.tx import Tx
-from storage.prepared import Prepared
+from storage.prepared import Prepared, snapshot, table_of
 from storage.tables import Run
 
 MAX_DEPTH = 10
@@ -41,10 +41,29 @@ NEXT: Mapping[str, frozenset[State]] = {
     State.NEEDS_REVIEW: frozenset({State.QUEUED, State.FAILED, State.CANCELLED}),
 }  # Every other state is final: a retry is a new run.
 UNFINISHED = tuple(NEXT)
+STATE_NAMES: Mapping[State, Phrase] = {
+    State.PENDING: Phrase("Pending", "Pendiente"),
+    State.QUEUED: Phrase("Queued", "En cola"),
+    State.RUNNING: Phrase("Running", "En curso"),
+    State.NEEDS_REVIEW: Phrase("Needs review", "Por revisar"),
+    State.COMPLETED: Phrase("Done", "Hecha"),
+    State.FAILED: Phrase("Failed", "Fallida"),
+    State.TIMEOUT: Phrase("Timed out", "Sin tiempo"),
+    State.CANCELLED: Phrase("Cancelled", "Cancelada"),
+    State.SKIPPED: Phrase("Skipped", "Omitida"),
+}
 
 _SLOTS = Prepared(
     select(col(Run.slot)).where(col(Run.state) == State.RUNNING.value, col(Run.lane) == bindparam("lane"))
 )
+_QUEUE = (
+    select(table_of(Run))
+    .where(col(Run.state) == State.QUEUED.value)
+    .order_by(col(Run.lane), col(Run.queued_at), col(Run.id))
+    .limit(1)
+)
+_FIRST = Prepared(_QUEUE.where(col(Run.lane) == bindparam("lane")))
+_FIRST_OF_NEXT_LANE = Prepared(_QUEUE.where(col(Run.lane) > bindparam("lane")))
 
 
 def is_over(run: Run) -> bool:
@@ -55,15 +74,58 @@ def create(tx: Tx, kind: RunKind, *, state: State = State.QUEUED, parent: Run | 
     """A `pending` run is queued by its `wake_at` or its `event_key`, whichever comes first."""
     if parent:
         columns = _inherited(tx, parent, columns.get("lane"), columns.get("awaited", False)) | columns
-    columns.setdefault("time_left_s", kind.limit_s)
-    run = tx.insert(Run, kind=kind.name, state=state, created_at=tx.now, **columns)
+    run = tx.insert(Run, **_born(tx, kind, state) | columns)
     _announce(tx, run)
     return run
 
 
+def create_many(
+    tx: Tx,
+    kind: RunKind,
+    names: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    *,
+    lane: str,
+    state: State,
+    **shared: Any,
+) -> list[int]:
+    """Runs of one lane that differ only in the columns named. Returns their ids, in order."""
+    last = tx.execute(select(func.max(col(Run.id)))).scalar() or 0
+    tx.insert_many(Run, names, rows, **_born(tx, kind, state) | shared, lane=lane)
+    ids = list(tx.execute(select(col(Run.id)).where(col(Run.id) > last).order_by(col(Run.id))).scalars())
+    if ids:
+        _announce(tx, tx.get(Run, ids[0]))  # Claiming the first of a lane offers the next.
+    return ids
+
+
+def cancel_unstarted(tx: Tx, *where: ColumnElement[bool], reason: Phrase) -> int:
+    """In one statement, and with no `RunEnded`: for thousands of runs whose maker accounts for them itself."""
+    ending = {"state": State.CANCELLED, "reason": tx.mask.deep(reason.dump()), "ended_at": tx.now}
+    unstarted = (col(Run.started_at).is_(None), col(Run.ended_at).is_(None))
+    return tx.execute(update(Run).where(*where, *unstarted).values(**ending, wake_at=None, event_key=None)).rowcount
+
+
+def resize(tx: Tx, lane: str, *, limit: int, more_s: float) -> None:
+    """Change how many of a lane run at once, and how long each may take, also for those that are under way."""
+    in_lane = update(Run).where(col(Run.lane) == lane)
+    longer = col(Run.time_left_s) + more_s
+    tx.execute(in_lane.where(col(Run.state).in_(UNFINISHED)).values(lane_limit=limit, time_left_s=longer))
+    tx.execute(in_lane.where(col(Run.state) == State.RUNNING).values(wake_at=col(Run.wake_at) + more_s))
+    _offer_first(tx, lane)
+
+
+def first_of_each_lane(tx: Tx, most: int) -> list[Run]:
+    """One look-up a lane, however long its queue is."""
+    firsts: list[Run] = []
+    while len(firsts) < most and (rows := tx.query(_FIRST_OF_NEXT_LANE, lane=firsts[-1].lane if firsts else "")):
+        firsts.append(snapshot(Run, rows[0]))
+    return firsts
+
+
 def wake(tx: Tx, run: Run) -> bool:
     """Queue a run that waits. False means that someone else moved it first."""
-    return run.state != State.RUNNING and bool(_move(tx, run, State.QUEUED, wake_at=None, event_key=None))
+    queued = {"wake_at": None, "event_key": None, "queued_at": run.queued_at or tx.now}
+    return run.state != State.RUNNING and bool(_move(tx, run, State.QUEUED, **queued))
 
 
 def wake_all(tx: Tx, event_key: str) -> None:
@@ -168,6 +230,17 @@ def reason_of(run: Run) -> Phrase | None:
     return Phrase.load(run.reason) if run.reason else None
 
 
+def _born(tx: Tx, kind: RunKind, state: State) -> dict[str, Any]:
+    queued_at = tx.now if state == State.QUEUED else None
+    return {
+        "kind": kind.name,
+        "state": state,
+        "time_left_s": kind.limit_s,
+        "created_at": tx.now,
+        "queued_at": queued_at,
+    }
+
+
 def _move(tx: Tx, run: Run, to: State, **values: Any) -> Run | None:
     """The database settles races: the move counts only if the run is still as the caller saw it."""
     if to not in NEXT.get(run.state, ()):
@@ -196,17 +269,18 @@ def _announce(tx: Tx, run: Run) -> None:
 
 
 def _offer_first(tx: Tx, lane: str, unless: int | None = None) -> int | None:
-    first = tx.find(Run, state=State.QUEUED, lane=lane)
+    first = next((snapshot(Run, row) for row in tx.query(_FIRST, lane=lane)), None)
     if first and first.id != unless:
         _announce(tx, first)
     return first.id if first else None
 
 
-def _inherited(tx: Tx, parent: Run, lane: str | None, awaited: bool) -> dict[str, Any]:
-    root_id = parent.root_id or parent.id
+def next_link(tx: Tx, cause: Run, count: int = 1) -> dict[str, Any]:
+    """The columns that put so many runs in the chain of this one. It need not be their parent, which waits for them."""
+    root_id = cause.root_id or cause.id
     # Calls have no lane. They are bounded by their run's steps, and are no links of a chain.
-    chained = lane and tx.count(Run, col(Run.root_id) == root_id, col(Run.lane).is_not(None))
-    if lane and (parent.depth >= MAX_DEPTH or (chained or 0) >= MAX_CHAIN_RUNS):
+    chained = count and tx.count(Run, col(Run.root_id) == root_id, col(Run.lane).is_not(None))
+    if count and (cause.depth >= MAX_DEPTH or chained + count > MAX_CHAIN_RUNS):
         raise Refusal(
             Code.RATE_LIMITED,
             "This chain of work was stopped: it may go {depth} deep and start {runs} runs. Check whether "
@@ -216,6 +290,11 @@ def _inherited(tx: Tx, parent: Run, lane: str | None, awaited: bool) -> dict[str
             depth=MAX_DEPTH,
             runs=MAX_CHAIN_RUNS,
         )
+    return {"root_id": root_id, "depth": cause.depth + 1}
+
+
+def _inherited(tx: Tx, parent: Run, lane: str | None, awaited: bool) -> dict[str, Any]:
+    lineage = {"parent_id": parent.id, **next_link(tx, parent, 1 if lane else 0)}
     if lane and awaited and any(ancestor.lane == lane for ancestor in with_waiters(tx, parent)):
         raise Refusal(
             Code.CONFLICT,
@@ -223,5 +302,4 @@ def _inherited(tx: Tx, parent: Run, lane: str | None, awaited: bool) -> dict[str
             "Eso esperaría para siempre al propio trabajo que lo pide. Inícialo sin esperar.",
         )
     shared = ("requester_id", "agent_id", "conversation_id", "address", "private", "background")
-    lineage = {"parent_id": parent.id, "root_id": root_id, "depth": parent.depth + 1}
     return lineage | {name: getattr(parent, name) for name in shared}

@@ -75,18 +75,22 @@ def moment_in(text: str, *, now: float, zone: str) -> float:
         ) from None
 
 
-def arguments_in(body: bytes) -> dict[str, Any]:
-    """A call's arguments, from JSON. An empty body is a call with none."""
+def json_in(body: bytes) -> Any:
+    """An empty body is an empty object."""
     try:
-        args = orjson.loads(body.removeprefix(codecs.BOM_UTF8).strip() or b"{}")
+        return orjson.loads(body.removeprefix(codecs.BOM_UTF8).strip() or b"{}")
     except orjson.JSONDecodeError as error:
         raise Refusal(
             Code.INVALID,
-            "The arguments are not valid JSON, at line {line}, column {column}.",
-            "Los argumentos no son JSON válido: línea {line}, columna {column}.",
+            "That is not valid JSON, at line {line}, column {column}.",
+            "Eso no es JSON válido: línea {line}, columna {column}.",
             line=error.lineno,
             column=error.colno,
         ) from None
+
+
+def arguments_in(body: bytes) -> dict[str, Any]:
+    args = json_in(body)
     if not isinstance(args, dict):
         raise Refusal(Code.INVALID, "The arguments must be a JSON object.", "Los argumentos deben ser un objeto JSON.")
     return args
@@ -108,6 +112,7 @@ def _pointed(value: Any) -> Any:
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Names = Annotated[list[Name], Field(max_length=100), BeforeValidator(_listed)]
 """A list, or one text with commas."""
+Number = Annotated[int | float, BeforeValidator(_pointed)]
 Dollars = Annotated[float, Field(ge=0, le=1e6), BeforeValidator(_pointed)]
 Zone = Annotated[str, AfterValidator(zone_named)]
 Switch = Annotated[bool, BeforeValidator(lambda word: True if folded(str(word)) == "si" else word)]

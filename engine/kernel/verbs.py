@@ -1,10 +1,10 @@
 """A verb is one operation, declared once for commands, buttons, agents, the command line and the API."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
@@ -13,6 +13,7 @@ from engine.kernel.invalid import refusal_for
 from engine.kernel.phrases import Phrase
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
+from storage.files import Content
 from storage.tables import Agent, ApiKey, Member, Run
 
 if TYPE_CHECKING:
@@ -30,10 +31,11 @@ class Via(StrEnum):
     CLI = "cli"
     API = "api"
     AGENT = "agent"
+    JOB = "job"
 
 
 ANYONE = frozenset(Via)
-NO_AGENT = ANYONE - {Via.AGENT}
+NO_AGENT = ANYONE - {Via.AGENT, Via.JOB}
 IN_PERSON = frozenset({Via.CHAT, Via.CLI})
 
 
@@ -55,6 +57,8 @@ class Stakes:
     scope: Scope | None = None
     admin_only: bool = False
     """Only an admin's yes counts."""
+    files: Callable[[], Sequence[Content]] = tuple
+    """Reads what the call would send or keep. The gate calls it once and keeps copies, for the card and the verb."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ class Call:
 
     tx: Tx
     caller: Caller
+    files: Callable[[], Sequence[Content]] = tuple
+    """Its stakes' files, as they were when it was asked for."""
 
     @property
     def member(self) -> Member:
@@ -94,6 +100,11 @@ class Errand:
 
     claim: "Claim"
     caller: Caller
+
+    @property
+    def files(self) -> list[int]:
+        """The stored copies of its stakes' files, as they were when it was asked for."""
+        return list(self.claim.run.input.get("files", ()))
 
 
 @dataclass(frozen=True)
@@ -155,8 +166,14 @@ class Verb:
     def stakes(self, call: Call, args: Mapping[str, Any]) -> Stakes:
         if isinstance(self.effect, Effect):
             return Stakes(self.effect)
-        wanted = inspect.signature(self.effect).parameters
-        return self.effect(call, **{name: value for name, value in args.items() if name in wanted})
+        wanted = _parameters_of(self.effect)
+        takes_all = any(parameter.kind == parameter.VAR_KEYWORD for parameter in wanted.values())
+        return self.effect(call, **{name: value for name, value in args.items() if takes_all or name in wanted})
 
     def dump(self, result: Any) -> Any:
         return self.result.dump_python(result, mode="json")
+
+
+@cache
+def _parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters

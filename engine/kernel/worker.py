@@ -8,9 +8,11 @@ import structlog
 from engine.kernel import runs
 from engine.kernel.catalog import Work
 from engine.kernel.claims import Claim, Fenced
+from engine.kernel.dispatch import Pool, Ticket
 from engine.kernel.refusals import Refusal, unexpected
 from engine.kernel.signals import Cancel
 from engine.kernel.tx import Tx
+from storage.database import unhurried
 from storage.errors import StorageUnavailable
 from storage.tables import Run
 
@@ -29,12 +31,16 @@ class Worker:
         self._held: dict[asyncio.Task[None], Run] = {}
         self._stopping = False
 
+    async def take(self, ticket: Ticket) -> None:
+        unhurried.set(ticket.pool in (Pool.BACKGROUND, Pool.CLOCK))
+        await self.work(ticket.run_id)
+
     async def work(self, run_id: int) -> None:
         """Claim the run and take it as far as it goes. Does nothing if it cannot be claimed."""
         task: asyncio.Task[None] | None = None
         with self._kernel.dispatcher.listeners.watching(Cancel, run_id, lambda _: task and task.cancel()):
             try:
-                begun = await self._kernel.write(_begin, run_id)
+                begun = await self._kernel.write(begin, run_id)
             except StorageUnavailable:
                 return  # It is still queued, and the next sweep offers it again.
             if begun is None or self._stopping:
@@ -61,6 +67,7 @@ class Worker:
 
     async def _carry(self, claim: Claim, work: Work) -> None:
         structlog.contextvars.bind_contextvars(run=claim.run.id)
+        unhurried.set(claim.run.background)
         try:
             try:
                 await work(claim)
@@ -74,7 +81,8 @@ class Worker:
             log.debug("run.fenced")
 
 
-def _begin(tx: Tx, run_id: int) -> tuple[Run, Work] | None:
+def begin(tx: Tx, run_id: int) -> tuple[Run, Work] | None:
+    """Claim a run and do its first transaction. What is returned is the work that is left, if any."""
     queued = tx.find(Run, id=run_id)
     kind = queued and tx.kernel.catalog.kinds.get(queued.kind)
     run = tx.cause = runs.claim(tx, queued) if queued and kind else None

@@ -12,7 +12,7 @@ class Run(SQLModel, table=True):
     __table_args__ = (
         # Only a running run has a slot, so this is what keeps a lane within its limit.
         sparse_index("slot", "lane", unique=True),
-        Index(None, "state", "lane", "id"),
+        Index(None, "state", "lane", "queued_at", "id"),
         sparse_index("key", unique=True),
         sparse_index("wake_at"),
         sparse_index("event_key"),
@@ -68,6 +68,8 @@ class Run(SQLModel, table=True):
     event_key: str | None = None
     time_left_s: float
     created_at: float
+    queued_at: float | None = None
+    """When it first joined the queue, which is its place in its lane."""
     started_at: float | None = None
     ended_at: float | None = None
 

@@ -20,7 +20,18 @@ from storage.tables import Agent, AgentVersion, Binding, Conversation
 
 feature = Feature()
 
-USUAL_TOOLS = ["decisions.*", "files.*", "http.request", "messages.post", "shell.run", "secrets.list"]
+USUAL_TOOLS = [
+    "decisions.*",
+    "files.*",
+    "http.request",
+    "jobs.*",
+    "messages.post",
+    "monitors.*",
+    "pages.*",
+    "reminders.*",
+    "shell.run",
+    "secrets.list",
+]
 MAX_INSTRUCTION_CHARS = 50_000
 Instructions = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_INSTRUCTION_CHARS)]
 AgentName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60)]

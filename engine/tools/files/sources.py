@@ -20,7 +20,7 @@ async def named(errand: Errand, path: str, *, most_bytes: int) -> tuple[str, byt
     Only from the command line is it a path on this machine, since whoever has that has the machine's files too.
     """
     kernel, caller = errand.claim.kernel, errand.caller
-    if path.upper().startswith("F-") and number_in(path, "F"):
+    if _is_stored(path):
 
         def find(tx: Tx, run: Run) -> tuple[int, str]:
             file = stored_file(Call(tx, caller), path)
@@ -34,6 +34,26 @@ async def named(errand: Errand, path: str, *, most_bytes: int) -> tuple[str, byt
     else:
         name = PurePosixPath(path).name
         data = await asyncio.to_thread((await kernel.read(workspace_of, caller)).read, path)
+    return _within(most_bytes, name, data)
+
+
+def now(call: Call, path: str, *, most_bytes: int) -> tuple[str, bytes]:
+    """The same, inside the transaction that submits a call: for its stakes' files."""
+    if _is_stored(path):
+        file = stored_file(call, path)
+        return _within(most_bytes, file.name, files.load(call.tx, file.id))
+    if call.caller.via == Via.CLI:
+        data = _from_this_machine(".", path, most_bytes + 1)
+    else:
+        data = workspace_of(call.tx, call.caller).read(path)
+    return _within(most_bytes, PurePosixPath(path).name, data)
+
+
+def _is_stored(path: str) -> bool:
+    return path.upper().startswith("F-") and bool(number_in(path, "F"))
+
+
+def _within(most_bytes: int, name: str, data: bytes) -> tuple[str, bytes]:
     if len(data) > most_bytes:
         raise Refusal(
             Code.TOO_LARGE,

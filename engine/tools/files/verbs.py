@@ -78,10 +78,15 @@ async def send(errand: Errand, path: FilePath) -> Touched:
 
 def enclose(tx: Tx, path: str, data: bytes, run_id: int | None) -> StoredFile:
     """Freeze a copy of a workspace file, to be sent."""
+    return files.save(tx, *enclosure(tx, path, data), run_id=run_id, now=tx.now)
+
+
+def enclosure(tx: Tx, path: str, data: bytes) -> files.Content:
+    """A file as it may leave: with no secret in it."""
     if not data:
         raise Refusal(
             Code.INVALID, "{path} is empty, so it cannot be sent.", "{path} está vacío y no se puede enviar.", path=path
         )
     name = PurePosixPath(path).name
     media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return files.save(tx, name, media_type, tx.mask.data(data), run_id=run_id, now=tx.now)
+    return files.Content(name, media_type, tx.mask.data(data))

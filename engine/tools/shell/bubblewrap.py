@@ -44,7 +44,13 @@ ISOLATION = (
 
 @contextmanager
 def confinement(
-    bwrap: str, *, folder: str, network: bool, env: Mapping[str, str], hidden: Iterable[str]
+    bwrap: str,
+    *,
+    folder: str,
+    network: bool,
+    env: Mapping[str, str],
+    hidden: Iterable[str],
+    shown: Mapping[str, str] = {},
 ) -> Iterator[tuple[list[str], list[int]]]:
     """The arguments to put before a command, and the descriptors that bubblewrap must inherit.
 
@@ -56,6 +62,8 @@ def confinement(
     options += ["--size", str(SHM_BYTES), "--tmpfs", "/dev/shm"]
     options += ["--size", str(TMP_BYTES), "--tmpfs", "/tmp"]
     options += ["--bind", folder, HOME, "--chdir", HOME]
+    for inside, outside in shown.items():
+        options += ["--ro-bind", outside, inside]
     # As options, variables such as LD_PRELOAD act on the command and not on bubblewrap, which is outside.
     for name, value in env.items():
         options += ["--setenv", name, value]

@@ -54,14 +54,16 @@ async def run(
     env: Mapping[str, str] = {},
     timeout_s: float = 60,
     hidden: Sequence[Path] = (),
+    shown: Mapping[str, Path] = {},
 ) -> Finished:
     """Run a command in `folder`. Nothing that it starts outlives this call, or the service.
 
-    Unless `available()`, the command is not confined: it has the network and sees all that the service's
-    user can, whatever `network` and `hidden` say.
+    `shown` are more folders that it can read, by where it sees them. Unless `available()`, the command is not
+    confined: it has the network and sees all that the service's user can, whatever the arguments say.
     """
     _check(command, env)
     order = await asyncio.to_thread(_order, command, folder, network, env, timeout_s, hidden)
+    order["shown"] = {inside: str(outside) for inside, outside in shown.items()}
     try:
         supervisor = await asyncio.create_subprocess_exec(
             *module_command("engine.tools.shell.supervisor"),
@@ -131,6 +133,7 @@ def _order(
         "network": network,
         "env": {**basics, **env},
         "hidden": [str(path.absolute()) for path in (*hidden, *_homes())],
+        "shown": {},
         "timeout_s": timeout_s,
         "quota_bytes": MAX_WORKSPACE_BYTES,
     }

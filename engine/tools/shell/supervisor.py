@@ -46,6 +46,7 @@ class Order(TypedDict):
     network: bool
     env: dict[str, str]
     hidden: list[str]
+    shown: dict[str, str]
     timeout_s: float
     quota_bytes: int
 
@@ -92,6 +93,7 @@ class Supervision:
                         network=order["network"],
                         env=env,
                         hidden=order["hidden"],
+                        shown=order["shown"],
                     )
                 )
                 argv, env = prefix + argv, {}

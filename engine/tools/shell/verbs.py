@@ -31,7 +31,7 @@ class Ran:
     output: str
 
 
-def _stakes(call: Call, network: bool, secrets: list[str] | None) -> Stakes:
+def stakes_of(call: Call, network: bool, secrets: list[str] | None) -> Stakes:
     names = sorted(usable(call.tx, call.caller, name).name for name in secrets or ())
     reach = [Phrase("with network access", "con acceso a la red")] * network
     if not sandbox.available():
@@ -45,7 +45,7 @@ def _stakes(call: Call, network: bool, secrets: list[str] | None) -> Stakes:
     return Stakes(Effect.IRREVERSIBLE, Phrase("Command {how}", "Comando {how}", how=how), scope, admin_only=True)
 
 
-@feature.verb("shell.run", needs=Permission.TOOL_USE, effect=_stakes, featured=True)
+@feature.verb("shell.run", needs=Permission.TOOL_USE, effect=stakes_of, featured=True)
 async def run(
     errand: Errand,
     command: Annotated[str, StringConstraints(min_length=1, max_length=30_000)],

@@ -42,7 +42,7 @@ class Answer:
     text: str
 
 
-def _stakes(call: Call, url: str, method: str, headers: dict[str, str] | None, body: JsonValue) -> Stakes:
+def stakes_of(call: Call, url: str, method: str, headers: dict[str, str] | None, body: JsonValue) -> Stakes:
     tx, caller, host = call.tx, call.caller, host_of(url)
     secrets = _secrets(tx, caller, url, [url, headers, body])
     reads = method in ("GET", "HEAD") and body is None
@@ -57,7 +57,7 @@ def _stakes(call: Call, url: str, method: str, headers: dict[str, str] | None, b
     return Stakes(Effect.IRREVERSIBLE, summary, scope)
 
 
-@feature.verb("http.request", needs=Permission.TOOL_USE, effect=_stakes, featured=True)
+@feature.verb("http.request", needs=Permission.TOOL_USE, effect=stakes_of, featured=True)
 async def request(
     errand: Errand,
     url: Url,

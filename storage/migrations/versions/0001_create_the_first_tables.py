@@ -255,6 +255,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("file_id", "position", name=op.f("pk_file_chunk")),
     )
     op.create_table(
+        "hook",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("member_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("sealed_token", sa.LargeBinary(), nullable=False),
+        sa.Column("address", sa.String(), nullable=True),
+        sa.Column("verb", sa.String(), nullable=True),
+        sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("runbooks", sa.Text(), nullable=False),
+        sa.Column("posted_at", sa.Text(), nullable=False),
+        sa.Column("storm_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_hook_member_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_hook")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("hook", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_hook_member_id"), ["member_id"], unique=False)
+
+    op.create_table(
         "notice",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
@@ -355,6 +375,36 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("agent_id", "version", name=op.f("pk_agent_version")),
     )
     op.create_table(
+        "alert",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("hook_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.Column("storm_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("repeats", sa.Integer(), nullable=False),
+        sa.Column("acknowledged_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("snoozed_until", sa.Float(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("changed_at", sa.Float(), nullable=False),
+        sa.Column("announced_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["acknowledged_by"], ["member.id"], name=op.f("fk_alert_acknowledged_by")),
+        sa.ForeignKeyConstraint(["hook_id"], ["hook.id"], name=op.f("fk_alert_hook_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alert")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("alert", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_alert_changed_at"), ["changed_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_alert_hook_id_key_id"), ["hook_id", "key", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_alert_storm_id_state"),
+            ["storm_id", "state"],
+            unique=False,
+            sqlite_where=sa.text("storm_id IS NOT NULL"),
+            postgresql_where=sa.text("storm_id IS NOT NULL"),
+        )
+
+    op.create_table(
         "allowance",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("verb", sa.String(), nullable=False),
@@ -406,6 +456,58 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "job",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("name_key", sa.String(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("listing", sa.String(), nullable=False),
+        sa.Column("creator_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("member_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("shared", sa.Boolean(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=True),
+        sa.Column("message", sa.String(), nullable=True),
+        sa.Column("model", sa.String(), nullable=True),
+        sa.Column("urls", sa.Text(), nullable=False),
+        sa.Column("script", sa.String(), nullable=True),
+        sa.Column("network", sa.Boolean(), nullable=False),
+        sa.Column("secrets", sa.Text(), nullable=False),
+        sa.Column("folder_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("verb", sa.String(), nullable=True),
+        sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("cleared", sa.String(), nullable=True),
+        sa.Column("inputs", sa.Text(), nullable=False),
+        sa.Column("confirm", sa.Boolean(), nullable=False),
+        sa.Column("timeout_s", sa.Float(), nullable=False),
+        sa.Column("schedule", sa.Text(), nullable=True),
+        sa.Column("timezone", sa.String(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=True),
+        sa.Column("max_runs", sa.Integer(), nullable=True),
+        sa.Column("runs_started", sa.Integer(), nullable=False),
+        sa.Column("expires_at", sa.Float(), nullable=True),
+        sa.Column("next_at", sa.Float(), nullable=True),
+        sa.Column("timer_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("address", sa.String(), nullable=False),
+        sa.Column("notify", sa.String(), nullable=False),
+        sa.Column("pattern", sa.String(), nullable=True),
+        sa.Column("failing", sa.String(), nullable=True),
+        sa.Column("skipping", sa.Boolean(), nullable=False),
+        sa.Column("conversation_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_job_agent_id")),
+        sa.ForeignKeyConstraint(["creator_id"], ["member.id"], name=op.f("fk_job_creator_id")),
+        sa.ForeignKeyConstraint(["folder_id"], ["stored_file.id"], name=op.f("fk_job_folder_id")),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_job_member_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_job")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("job", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_job_creator_id_listing_id"), ["creator_id", "listing", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_job_member_id"), ["member_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_job_name_key"), ["name_key"], unique=False)
+        batch_op.create_index(batch_op.f("ix_job_shared_listing_id"), ["shared", "listing", "id"], unique=False)
+
+    op.create_table(
         "replay",
         sa.Column("key_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("key", sa.String(), nullable=False),
@@ -449,6 +551,7 @@ def upgrade() -> None:
         sa.Column("event_key", sa.String(), nullable=True),
         sa.Column("time_left_s", sa.Float(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("queued_at", sa.Float(), nullable=True),
         sa.Column("started_at", sa.Float(), nullable=True),
         sa.Column("ended_at", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_run_agent_id")),
@@ -513,7 +616,9 @@ def upgrade() -> None:
             sqlite_where=sa.text("slot IS NOT NULL"),
             postgresql_where=sa.text("slot IS NOT NULL"),
         )
-        batch_op.create_index(batch_op.f("ix_run_state_lane_id"), ["state", "lane", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_run_state_lane_queued_at_id"), ["state", "lane", "queued_at", "id"], unique=False
+        )
         batch_op.create_index(
             batch_op.f("ix_run_wake_at"),
             ["wake_at"],
@@ -569,6 +674,24 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("inbox_entry", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_inbox_entry_conversation_id"), ["conversation_id"], unique=False)
+
+    op.create_table(
+        "job_output",
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_job_output_job_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("job_id", name=op.f("pk_job_output")),
+    )
+    op.create_table(
+        "job_run",
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["job.id"], name=op.f("fk_job_run_job_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_job_run_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pk_job_run")),
+    )
+    with op.batch_alter_table("job_run", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_job_run_job_id_run_id"), ["job_id", "run_id"], unique=False)
 
     op.create_table(
         "known_url",

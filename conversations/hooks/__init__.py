@@ -1,0 +1,1 @@
+"""/hook, and the cards of alerts."""

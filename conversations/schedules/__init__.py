@@ -1,0 +1,1 @@
+"""/job, /remind and /watch."""

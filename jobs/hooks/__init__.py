@@ -1,0 +1,1 @@
+"""Inbound hooks, and the alerts that they bring."""

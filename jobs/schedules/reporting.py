@@ -1,0 +1,131 @@
+"""Decides what a job's run has to say at its address: its result, what changed, its error, or nothing."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import orjson
+
+from engine.kernel import outbox, runs
+from engine.kernel.catalog import Feature
+from engine.kernel.events import Happened, RunEnded
+from engine.kernel.phrases import Phrase
+from engine.kernel.tx import Tx
+from engine.kernel.vault import digest
+from jobs.schedules import patterns, timers, working
+from jobs.schedules.finding import State, job_ref
+from storage.tables import Run
+from storage.tables.jobs import Job, JobOutput
+
+feature = Feature()
+
+POST = "job_post"
+LATE_AFTER_S = 90
+MAX_ERROR_CHARS = 1500
+MAX_EVENT_CHARS = 4000
+
+
+@feature.on(RunEnded)
+def _report(tx: Tx, event: RunEnded) -> None:
+    run = event.run
+    job = tx.find(Job, id=run.input["job"]) if run.kind == working.KIND else None
+    if job is None:
+        return
+    news: dict[str, Any] = {}
+    if run.state == runs.State.COMPLETED:
+        news = _of_success(tx, job, run)
+    elif run.state in (runs.State.FAILED, runs.State.TIMEOUT):
+        news = _of_failure(tx, job, run)
+    elif run.state == runs.State.SKIPPED and not (job.skipping or run.input.get("missed")):
+        tx.update(job, skipping=True)
+        news = {"skipped": run.reason}
+    posts = bool(news) and job.notify != "never"
+    if posts:
+        _post(tx, job, run, news)
+    if run.state != runs.State.CANCELLED:
+        _tell_its_starter(tx, job, run, posts)
+    if news.keys() - {"skipped"}:
+        found = (news.get("text") or news.get("diff") or str(runs.reason_of(run) or "It works again."))[
+            :MAX_EVENT_CHARS
+        ]
+        tx.emit(
+            Happened(f"job:{job_ref(job.id)}", f"{job.name}: {found}", {"job": job_ref(job.id), "state": run.state})
+        )
+    elif job.expires_at and job.state == State.FINISHED and run.state != runs.State.SKIPPED:
+        timers.expire(tx, job)
+
+
+def _of_success(tx: Tx, job: Job, run: Run) -> dict[str, Any]:
+    news: dict[str, Any] = {"recovered": True} if job.failing else {}
+    if job.failing:
+        tx.update(job, failing=None)
+    is_text = isinstance(run.output, str)
+    text = run.output.rstrip() if is_text else orjson.dumps(run.output, option=orjson.OPT_INDENT_2).decode()
+    if job.message and not text:
+        return news
+    if job.notify == "change":
+        if job.pattern:
+            status = text.splitlines()[:1] if job.verb == "pages.read" else []
+            text = "\n".join([*status, *patterns.lines_matching(job.pattern, text)])
+        last = tx.find(JobOutput, job_id=job.id)
+        if last and last.text != text:
+            news |= {"text": text} if job.message else {"diff": _difference(last.text, text)}
+    elif text and (job.notify != "match" or patterns.lines_matching(job.pattern or "", text)):
+        news |= {"text": text} | ({} if is_text else {"verb": run.input["verb"], "result": run.output})
+    if job.message or job.notify == "change":
+        tx.put(JobOutput, job_id=job.id, text=text)
+    return news
+
+
+def _of_failure(tx: Tx, job: Job, run: Run) -> dict[str, Any]:
+    """An error that differs only in its numbers, such as times and ids, is the same one. A person always hears."""
+    output = run.output[-MAX_ERROR_CHARS:].strip() if isinstance(run.output, str) else ""
+    error = digest(str(runs.reason_of(run)) + re.sub(r"\b[0-9a-f]{8,}\b|\d+", "", output))
+    if error == job.failing and "scheduled_for" in run.input:
+        return {}
+    tx.update(job, failing=error)
+    return {"error": run.reason, "output": output}
+
+
+def _difference(before: str, after: str) -> str:
+    """The lines that went and came. Counting them takes linear time, which aligning them would not."""
+    old, new = Counter(before.splitlines()), Counter(after.splitlines())
+    lines = [f"- {line}" for line in (old - new).elements()] + [f"+ {line}" for line in (new - old).elements()]
+    return "\n".join(lines) or after
+
+
+def _post(tx: Tx, job: Job, run: Run, news: dict[str, Any]) -> None:
+    due = run.input.get("scheduled_for")
+    late = {"due": due} if due and (run.started_at or tx.now) - due > LATE_AFTER_S else {}
+    about = {"job": job.id, "name": job.name, "run": run.id, "monitor": bool(job.expires_at), "form": _form(job)}
+    outbox.post(
+        tx,
+        job.address,
+        POST,
+        about | late | news,
+        priority=outbox.Priority.POST,
+        # What somebody asked for, with inputs of its own, is not replaced by the next run's result.
+        fold=f"job:{job.id}:{'skipped' in news}" if due else None,
+        reader_id=job.member_id,
+        sender_id=job.member_id,
+    )
+
+
+def _form(job: Job) -> str:
+    return "markdown" if job.message else "reminder" if job.verb == "reminders.say" else "plain"
+
+
+def _tell_its_starter(tx: Tx, job: Job, run: Run, posts: bool) -> None:
+    origin = run.input.get("origin")
+    if origin and not (posts and origin == job.address):
+        outcome = Phrase("there was nothing to post", "no había nada que publicar")
+        if posts:
+            outcome = Phrase("see {address}", "mira en {address}", address=job.address)
+        line = Phrase(
+            "{ref} ran ({state}): {outcome}.",
+            "{ref} se ejecutó ({state}): {outcome}.",
+            ref=job_ref(job.id),
+            state=runs.STATE_NAMES[runs.State(run.state)],
+            outcome=outcome,
+        )
+        outbox.say(tx, origin, line, reader_id=run.input["by"])
