@@ -1,0 +1,1 @@
+"""Browser bots: saved missions for a real browser."""
