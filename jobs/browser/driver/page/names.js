@@ -14,6 +14,8 @@ const TAG_ROLES = {
   iframe: "frame", frame: "frame", embed: "document", object: "document",
 };
 const TELLING_TYPES = ["password", "date", "time", "datetime-local", "month", "week", "color"];
+const LISTS = ["ul", "ol", "tbody"];
+const MAX_CLASSES = 2; // The last ones tend to say the most.
 const FIELDS = ["input", "textarea", "select"];
 
 // Control characters are ours, to mark up the outline; the invisible ones could split a secret.
@@ -37,9 +39,13 @@ function clickability(element, style, parentStyle) {
   if (element === document.body || element === document.documentElement) return null;
   if (style.cursor !== parentStyle?.cursor && /pointer|move|grab|resize/.test(style.cursor)) return "sure";
   if (element.getAttribute("draggable") === "true") return "sure";
-  const handled = listening.has(element) || element.onclick || element.onmousedown || element.ondblclick;
-  return handled || element.getAttribute("tabindex") === "0" ? "maybe" : null;
+  if (LISTS.includes(element.localName)) return null;
+  // A list listens for its items.
+  const list = LISTS.includes(element.parentElement?.localName) && element.parentElement;
+  return isHandled(element) || (list && isHandled(list)) || element.getAttribute("tabindex") === "0" ? "maybe" : null;
 }
+
+const isHandled = (element) => listening.has(element) || element.onclick || element.onmousedown || element.ondblclick;
 
 function wordsOf(node) {
   if (node.nodeType === Node.TEXT_NODE) return node.data;
@@ -72,7 +78,8 @@ function looksOf(element) {
   const inner = element.querySelector("img, use, i, svg, span");
   const clues = [element, inner].filter(Boolean).flatMap((one) => {
     const source = one.getAttribute("src") ?? one.getAttribute("href") ?? one.getAttribute("data");
-    return [one.getAttribute("aria-label"), one.id, one.getAttribute("class"), !source?.startsWith("data:") && source];
+    const classes = [...one.classList].slice(-MAX_CLASSES);
+    return [one.getAttribute("aria-label"), one.id, ...classes, !source?.startsWith("data:") && source];
   });
   if (element instanceof SVGGeometryElement) clues.push(element.localName, element.getAttribute("fill"));
   else clues.push(element.style?.backgroundColor);

@@ -75,6 +75,7 @@ class Outline {
     this.element(node, style, parentStyle);
     if (block) this.surround(start);
     if (/^h[1-6]$/.test(node.localName) && this.tokens.length > start) this.tokens.splice(start, 0, "# ");
+    if (node.localName === "dialog" || /^(alert)?dialog$/.test(node.role)) this.tokens.splice(start, 0, "[dialog]\n");
     if (/^(del|s|strike)$/.test(node.localName)) {
       this.tokens.splice(start, 0, "~~"); // An old price must not read as the present one.
       this.tokens.push("~~");
@@ -132,19 +133,21 @@ class Outline {
     for (const token of inside) if (!named || !isText(token)) this.tokens.push(token);
   }
 
+  // A control takes the place of what it holds, if that is little more than its name. Otherwise it goes before it.
   enclose(element, role, start, sure) {
     const inside = this.tokens.slice(start);
-    const text = textOf(inside);
-    const nested = inside.some((token) => !isText(token) && token.role !== "img" && (sure ? token.real : true));
-    const separate = inside.filter((token) => !isText(token) && token.role !== "img").length > 1;
-    const lines = inside.filter(isText).join("").split(BREAK).filter((line) => line.trim()).length;
-    const whole = !nested && !separate && text.length <= MAX_NAME_CHARS && (sure || lines < 3);
-    if (whole && !inside.includes(ITEM)) {
-      if (!text && !hasArea(element)) return;
+    const controls = inside.filter((token) => !isText(token) && token.role !== "img");
+    const lines = inside.filter(isText).join("").split(BREAK).filter(tidy).length;
+    const length = textOf(inside).length;
+    const nested = controls.some((control) => control.real);
+    const isRow = element.localName === "tr" || inside.includes(ITEM);
+    const wrapsLink = role !== "clickable" && !lines && controls.length === 1 && controls[0].role === "link";
+    const simple = sure ? !nested && controls.length <= 1 : !controls.length && lines < 3;
+    if (!isRow && length <= MAX_NAME_CHARS && (simple || wrapsLink)) {
+      if (!length && !hasArea(element)) return;
       this.tokens.length = start;
-      const words = textOf(inside.filter((token) => isText(token) || token.worded));
-      this.control(element, role, words);
-    } else if (sure || (!nested && text.length <= MAX_CELL_CHARS) || element.localName === "tr") {
+      this.control(element, role, textOf(inside.filter((token) => isText(token) || token.worded)));
+    } else if (sure || (lines && (isRow || (!nested && length <= MAX_CELL_CHARS)))) {
       this.control(element, role, null, start);
     } else if (scrolls(element, getComputedStyle(element))) {
       this.control(element, "scrollable", "", start);
@@ -186,7 +189,6 @@ function rootOf() {
 function outline(nextRef) {
   const found = new Outline();
   const root = rootOf();
-  if (root && root !== document.documentElement) found.tokens.push("[dialog]");
   if (root) found.node(root, null);
   for (const [ref, element] of elements) if (!element.deref()) elements.delete(ref);
 
