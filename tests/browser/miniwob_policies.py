@@ -171,15 +171,6 @@ async def _search(p):
     await p.do("click", p.all("link")[place])
 
 
-@solves("social-media")
-async def _feed(p):
-    user, wanted = p.find(r"(@\w+)") + " ", p.quoted[0].lower()
-    if p.all("clickable", wanted):
-        return await p.click("clickable", wanted, after=user)
-    await p.click("clickable", "more", after=user)
-    return await p.do("click", next(one for one in p.all() if one.name.lower().startswith(wanted)))
-
-
 @solves("email-inbox-delete", "email-inbox-important")
 async def _mark_mail(p):
     sender = p.find(r"by (\w+)")
@@ -234,8 +225,12 @@ async def _drag(p):
 
 @solves("ascending-numbers")
 async def _numbers(p):
-    for number in sorted(p.all("clickable"), key=lambda one: int(one.name)):
-        await p.do("click", number)
+    first, *rest = sorted(p.all("clickable"), key=lambda one: int(one.name))
+    others = [one for one in p.all("clickable") if one != first]
+    await p.do("click", first)  # The other numbers turn into blank squares.
+    for number in rest:
+        await p.do("click", p.all("clickable")[others.index(number)])
+        others.remove(number)
 
 
 @solves("odd-or-even")

@@ -30,7 +30,7 @@ async def test_a_file_comes_by_link_button_tab_form_or_inline_document_from_behi
 async def test_what_a_browser_would_show_or_a_page_makes_can_be_downloaded_too(site, other):
     other.page("/rates.txt", "1.08", content_type="text/plain")
     site.page("/invoice", invoice_pdf("AX-2201"), content_type="application/pdf")
-    opening = "fetch('/invoice').then((r) => r.blob()).then((blob) => window.open(URL.createObjectURL(blob)))"
+    opening = "fetch('/invoice').then((r) => r.blob()).then((blob) => window.open(window.URL.createObjectURL(blob)))"
     serve(site, f'<a href={other.url}/rates.txt>Rates</a><button onclick="{opening}">Print</button>')
     async with operating(site, other) as operator:
         await operator.does(operator.on("download", 'link "Rates"'), operator.on("download", 'button "Print"'))

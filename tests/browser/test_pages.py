@@ -173,7 +173,8 @@ async def test_tabs_and_dialogs_are_followed(site):
 async def test_scrolling_points_plain_text_and_waiting_reach_what_refs_do_not(site):
     serve(
         site,
-        """<body style="margin:0"><canvas style="display:block" onclick="log.append(` at ${event.x},${event.y}`)"></canvas>
+        """<body style="margin:0">
+        <canvas style="display:block" onclick="log.append(` at ${event.x},${event.y}`)"></canvas>
         <p id=log></p><p>Plain row</p><div style="height:3000px"></div><script>
         onscroll = () => log.append(" more rows");
         ondblclick = (event) => setTimeout(() => log.append(` opened ${event.target.innerText}`), 1000);

@@ -79,6 +79,7 @@ async def test_no_datagram_goes_around_the_proxy(site):
         f"""<p id=done></p><script>
         const peer = new RTCPeerConnection({{iceServers: [{{urls: "stun:{host}"}}]}});
         const gathered = new Promise((end) => (peer.onicecandidate = (e) => e.candidate ? done.append("UDP ") : end()));
+        setTimeout(() => peer.onicecandidate({{}}), 3000); // With no network at all, gathering never ends.
         peer.createDataChannel("x");
         peer.setLocalDescription();
         Promise.allSettled([gathered, new WebTransport("https://{host}/").ready]).then(() => done.append("All tried"));

@@ -94,7 +94,7 @@ async def test_after_a_redesign_replay_stops_and_the_renewed_recording_works(por
 async def test_replay_stops_at_each_kind_of_doubt_and_says_what_it_did(site):
     def page(rest):
         sending = "fetch('/' + this.innerText, {method: 'POST'})"
-        serve(site, f'<div><button onclick="{sending}">Order</button></div>' + rest.replace("SEND", sending))
+        serve(site, f'<div>Basket <button onclick="{sending}">Order</button></div>' + rest.replace("SEND", sending))
 
     row = '<p>AX-2203 <button onclick="SEND">Pay</button>'
     page(row)

@@ -161,7 +161,7 @@ async def test_a_screenshot_has_no_trace_of_a_secret_wherever_the_page_draws_it(
         "field": f'<input class=red value="{secret}">',
         "option": f"<select class=red><option>{secret}</select>",
         "style": f'<style>p::after {{ content: attr(title) }}</style><p class=red title="{secret}">',
-        "shadow": f"<div class=red id=d></div><script>d.attachShadow({{mode: 'closed'}}).innerHTML = '{secret}'</script>",
+        "shadow": f"<p class=red id=d><script>d.attachShadow({{mode: 'closed'}}).innerHTML = '{secret}'</script>",
         "frame": f"<iframe style='margin: 90px; border: 20px solid; scale: 1.3' src={other.url}></iframe>",
     }
     serve(other, f"{style}<p class=red>{secret}")

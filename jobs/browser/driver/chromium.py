@@ -27,18 +27,28 @@ VIEWPORT: ViewportSize = {"width": 1280, "height": 720}
 LAUNCH_S = 30
 
 _INHERITED = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "FONTCONFIG_PATH")
+_FEATURES_OFF = (
+    # Chromium heeds only the last such list, so this one repeats what Playwright depends on in its own.
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "AvoidCorsURLLoaderRestartOnRedirect", "DestroyProfileOnBrowserClose"),
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "PaintHolding", "ThirdPartyStoragePartitioning"),
+    # These call Google. The first would describe every form to it, through the run's proxy.
+    *("AutofillServerCommunication", "AimEnabled", "LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying"),
+    *("OptimizationHints", "PreconnectToSearch", "Translate"),
+    # Toolbars that nobody sees, and processes made ahead of need, took about a third of each step's time.
+    *("InitialWebUI", "PreloadTopChromeWebUI", "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIReloadButton"),
+    *("RenderDocument", "SpareRendererForSitePerProcess"),
+)
 _FLAGS = (
+    f"--disable-features={','.join(_FEATURES_OFF)}",
     "--disable-gpu",
+    "--disable-smooth-scrolling",
     # Only the run's context has the proxy. Whatever else Chromium wants to call can find no address.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-domain-reliability",
     # UDP does not go through a proxy.
     "--disable-quic",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    # These two would use the run's proxy. Without a valid address, Google is not asked about each form.
-    "--autofill-server-url=none",
-    "--disable-domain-reliability",
-    "--disable-smooth-scrolling",
 )
 
 

@@ -5,6 +5,8 @@ given to it but in a frame that may have that secret.
 """
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +24,23 @@ SOURCE = f"(() => {{\nif (window.__relevo) return;\n{_BODY}\n}})()"
 _CALL = "([name, args]) => window.__relevo ? window.__relevo[name](...args) : null"
 
 
+class Unanswered(TimeoutError):
+    """Playwright puts no limit on some calls, and a page in an endless loop never answers them."""
+
+
+@asynccontextmanager
+async def within(seconds: float | None) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            yield
+    except TimeoutError:
+        if limit.expired():
+            raise Unanswered from None
+        raise
+
+
 async def call(frame: Frame, name: str, *args: object, seconds: float = FRAME_S) -> Any:
-    async with asyncio.timeout(seconds):
+    async with within(seconds):
         answer = await frame.evaluate(_CALL, [name, args])
         if answer is None:  # Chromium makes some documents, such as a frame's first, without running our script.
             await frame.evaluate(SOURCE)

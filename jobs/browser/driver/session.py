@@ -21,6 +21,7 @@ from jobs.browser.driver.downloads import Downloads
 from jobs.browser.driver.proxy import Proxy
 from jobs.browser.driver.reading import Reader, Reading
 from jobs.browser.driver.recording import Recorded, Recorder, steps_in
+from jobs.browser.driver.scripts import Unanswered, within
 from jobs.browser.driver.secrecy import Secrets
 from jobs.browser.driver.settling import Settler
 from jobs.browser.driver.tabs import MAX_NOTE_CHARS, Notes, Tabs
@@ -29,6 +30,7 @@ from jobs.browser.driver.variables import Variables
 from jobs.browser.driver.views import Viewer
 
 MAX_STEP_TEXT_CHARS = 200
+NO_ANSWER = "The page did not answer in time. See below whether it took effect."
 
 
 @asynccontextmanager
@@ -124,7 +126,7 @@ class Browser:
         """A masked JPEG of the tab in front, or None while it cannot be drawn."""
         with suppress(Error):
             return await screenshots.screenshot(await self._tabs.front(), self._secrets)
-        self._tabs.require_alive()
+        await self._tabs.probe()
         return None
 
     async def _replay(self, recorded: Recorded) -> str | None:
@@ -166,8 +168,8 @@ class Browser:
                 await self._look(action.do, text)
             else:
                 await self._do(action, text, reading, recorded)
-        except (Failed, Error) as fault:
-            self._tabs.require_alive()
+        except (Failed, Error, Unanswered) as fault:
+            await self._tabs.probe()
             step = replace(step, error=self._secrets.brief(_reason(fault), MAX_NOTE_CHARS))
         step = replace(step, target=self.mask(step.target))
         self.steps.append(step)
@@ -195,16 +197,18 @@ class Browser:
         questions, limits = self._tabs.questions, self._setup.limits
         self._settler.begin()
         try:
-            # Playwright puts no limit on some calls, and a page in an endless loop never answers them.
             longest_s = limits.load_s * 2 + {"download": limits.download_s, "wait": MAX_WAIT_S}.get(action.do, 0)
-            async with asyncio.timeout(None if action.do == "wait_for_mail" else longest_s):
+            async with within(None if action.do == "wait_for_mail" else longest_s):
                 await deed()
             await self._finish()
-        except (Failed, Error) as fault:
+        except (Failed, Error, Unanswered) as fault:
             if action.do in CHANGING and not _untouched(fault):
                 self._recorder.end()
             await self._settler.settle()
             raise
+        finally:
+            if action.do in CHANGING:
+                self._tabs.answer = None  # It was for this action's dialog, and no later one.
         if kept and not recorded:
             kept.confirms = self._tabs.questions > questions
         self._recorder.add(action, kept)
@@ -226,7 +230,8 @@ class Browser:
         reading = await self._doer.read()
         page = await self._tabs.front()
         part, self._part = self._part, None
-        heading = await self._tabs.heading(page, self._secrets)
+        async with within(self._setup.limits.load_s):
+            heading = await self._tabs.heading(page, self._secrets)
         try:
             return f"{heading}\n{self._viewer.show((page, self._tabs.documents), reading.lines, part=part)}"
         except Failed as fault:
@@ -238,25 +243,28 @@ def _alive() -> Iterator[None]:
     """Playwright's errors are not passed on, even as a cause: they quote URLs and what was typed."""
     try:
         yield
-    except (Error, TimeoutError):
+    except (Error, Unanswered):
         raise lost() from None
 
 
 def _untouched(fault: Exception) -> bool:
     """Playwright gave up waiting for the control, so it did nothing to it."""
-    return isinstance(fault, TimedOut) and not re.search(r"performing \w+ action\s*$", fault.message)
+    if not isinstance(fault, TimedOut) or "navigat" in fault.message:
+        return False
+    _, tried, since = fault.message.rpartition("performing ")
+    return not tried or "intercepts pointer events" in since
 
 
 def _reason(fault: Exception) -> str:
     if not isinstance(fault, Error):
-        return str(fault)
+        return str(fault) if isinstance(fault, Failed) else NO_ANSWER
     # Playwright's log quotes the page's HTML, cut short, so none of it is passed on: it could hold half a secret.
     if not isinstance(fault, TimedOut):
         if re.search("not attached|context was destroyed|detached|has been closed", fault.message):
             return "The page changed meanwhile. See below whether it took effect."
         return re.sub(r"^\w+\.\w+: (Error: )?", "", fault.message.splitlines()[0]).rstrip(".") + "."
     if not _untouched(fault):
-        return "The page did not answer in time. See below whether it took effect."
+        return NO_ANSWER
     if "intercepts pointer events" in fault.message:
         return "Something else covers it, such as a dialog or a banner. Close that first."
     state = re.findall(r"element is (not \w+|outside of the viewport)", fault.message)

@@ -85,6 +85,7 @@ class Settler:
             main = scripts.call(page.main_frame, "pulse", seconds=self._load_s)
             return list(await asyncio.gather(main, *map(_pulse, inner)))
         except Error:
+            await self._tabs.probe()
             return None  # It is between two documents.
         except TimeoutError:
             if self._arriving(page):

@@ -85,6 +85,14 @@ class Tabs:
         if not self._chromium.browser.is_connected() or self._crashed.intersection(self._used[-1:]):
             raise lost()
 
+    async def probe(self) -> None:
+        """After an error. If Playwright's own process has died, no event says so."""
+        try:
+            await self._chromium.control.send("Browser.getVersion")
+        except Error:
+            raise lost() from None
+        self.require_alive()
+
     async def switch(self, number: str) -> None:
         page = self._numbered(number)
         self._used.remove(page)
@@ -97,8 +105,11 @@ class Tabs:
         await (self._numbered(number) if number else await self.front()).close()
 
     async def heading(self, page: Page, secrets: Secrets) -> str:
-        title, status = secrets.brief(await page.title(), MAX_URL_CHARS), self._statuses.get(page, 200)
-        lines = [f"Page: {title} <{secrets.brief(page.url, MAX_URL_CHARS)}>{f' HTTP {status}' * (status >= 400)}"]
+        title, status = "", self._statuses.get(page, 200)
+        with suppress(Error):  # The page may be leaving.
+            title = secrets.brief(await page.title(), MAX_URL_CHARS)
+        address = f"<{secrets.brief(page.url, MAX_URL_CHARS)}>"
+        lines = [" ".join(filter(None, ("Page:", title, address, f"HTTP {status}" if status >= 400 else "")))]
         if len(self.all) > 1:
             names = ("this" if tab is page else secrets.brief(tab.url, MAX_URL_CHARS // 2) for tab in self.all)
             lines.append("Tabs: " + ", ".join(f"{number} {name}" for number, name in enumerate(names, 1)))

@@ -41,7 +41,9 @@ function choose(select, wanted) {
 
 function inset(frame) {
   const style = getComputedStyle(frame);
-  return [frame.clientLeft + parseFloat(style.paddingLeft), frame.clientTop + parseFloat(style.paddingTop), frame.offsetWidth];
+  const left = frame.clientLeft + parseFloat(style.paddingLeft);
+  const top = frame.clientTop + parseFloat(style.paddingTop);
+  return [left, top, frame.offsetWidth];
 }
 
 Object.defineProperty(window, "__relevo", {

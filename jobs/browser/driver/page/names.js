@@ -115,7 +115,8 @@ function valueOf(element, role) {
 
 function optionsOf(element) {
   if (element.localName !== "select") return [];
-  return [...element.options].filter((option) => !option.disabled && !option.hidden).map((option) => tidy(option.label));
+  const offered = [...element.options].filter((option) => !option.disabled && !option.hidden);
+  return offered.map((option) => tidy(option.label));
 }
 
 function addressOf(element) {

@@ -11,7 +11,8 @@ const listening = new WeakSet();
 
 let changes = 0;
 const observer = new MutationObserver(() => changes++);
-const observe = (root) => observer.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
+const observe = (root) =>
+  observer.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
 observe(document);
 
 function wrap(owner, name, apply) {
