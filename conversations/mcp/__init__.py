@@ -1,0 +1,1 @@
+"""/mcp: the servers whose tools agents can be granted."""

@@ -1,0 +1,1 @@
+"""MCP servers that an admin adds, whose tools become verbs."""
