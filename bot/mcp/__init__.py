@@ -1,0 +1,1 @@
+"""Relevo as an MCP server, for other assistants."""
