@@ -24,6 +24,7 @@ from engine.kernel.refusals import Code, Refusal, unreachable_database
 from engine.kernel.tx import Tx
 from engine.kernel.vault import Vault
 from engine.kernel.verbs import Caller, Via
+from engine.tools.mcp.connections import Connections
 from engine.tools.members import roster
 from engine.tools.shell.verbs import Shell
 from engine.tools.web.verbs import PrivateHosts
@@ -89,6 +90,7 @@ async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterato
         Shell(hidden=tuple(filter(None, (home, backend.file, Path.cwd() / ENV_FILE)))),
         Repertoire(everything),
         Channels(),
+        Connections(kernel.clock),
         Transcriber(settings.relevo_transcribe_url, settings.relevo_transcribe_key, settings.relevo_transcribe_model),
     )
     try:
@@ -96,6 +98,7 @@ async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterato
         await kernel.write(definitions.ensure_default)
         yield kernel
     finally:
+        await kernel.part(Connections).close()
         await model.close()
         await kernel.db.close()
 

@@ -111,9 +111,23 @@ def secret(
     print(settings.locale("{name} is stored.", "{name} está guardado.", name=stored["name"]))
 
 
+@app.command(
+    help=_(
+        "Serve an assistant by MCP, on standard input and output. `relevo help mcp` is for adding servers.",
+        "Atiende a un asistente por MCP, en la entrada y salida estándar. Para añadir servidores: `relevo ayuda mcp`.",
+    )
+)
+def mcp() -> None:
+    from bot.mcp.stdio import serve
+
+    uvloop.run(serve(load()))
+
+
 def main() -> None:
     loading.begins()
     own = {command.callback.__name__ for command in app.registered_commands if command.callback}
+    if sys.argv[2:] and not sys.argv[2].startswith("-"):
+        own.remove("mcp")  # With more words, it is the chat command.
     try:
         if sys.argv[1:] and sys.argv[1] not in own and not sys.argv[1].startswith("-"):
             from bot.shell import commands

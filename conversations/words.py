@@ -34,6 +34,8 @@ _OPTION_NAMES = {
     "budget": "budget_usd",
     "reemplazar": "replace",
     "alcance": "scopes",
+    "entorno": "env",
+    "cabeceras": "headers",
 }
 
 

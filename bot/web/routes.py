@@ -5,7 +5,9 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
+from bot.mcp.endpoint import Endpoint
 from bot.web import api
 from bot.web.replies import body_of, json_reply, refused
 from conversations.port import Channel, HookRequest
@@ -58,5 +60,6 @@ def build(kernel: Kernel, channels: Mapping[str, Channel]) -> FastAPI:
     app = FastAPI(openapi_url=None, exception_handlers=handlers)  # type: ignore[arg-type]
     app.add_route("/healthz", health)
     app.add_route("/hooks/{channel}", hook, ["GET", "POST"])
+    app.router.routes.append(Route("/mcp", Endpoint(kernel)))
     api.Api(kernel).mount(app)
     return app

@@ -74,8 +74,9 @@ def _agent(scene: Scene, agent: AgentView) -> Card:
         [paragraph(agent.description)] * bool(agent.description),
         [Quote((paragraph(instructions),))] * bool(instructions),
     )
+    own = _("all of Relevo's own", "todas las propias de Relevo")
     fields = {
-        _("Tools", "Herramientas"): _("all", "todas") if "*" in agent.tools else ", ".join(agent.tools),
+        _("Tools", "Herramientas"): ", ".join(own if tool == "*" else tool for tool in agent.tools),
         _("Reads freely on", "Lee sin preguntar en"): ", ".join(agent.hosts),
         _("Approvers", "Aprobadores"): ", ".join(agent.approvers),
         _("Starters", "Sugerencias"): " / ".join(agent.starters),

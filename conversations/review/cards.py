@@ -103,6 +103,8 @@ def _result_of(run: Run) -> Phrase:
     output = run.output if isinstance(run.output, dict) else {}
     if run.in_doubt:
         return Phrase("unknown. Someone has been asked to check.", "desconocido. Se ha pedido comprobarlo.")
+    if output.get("is_error"):
+        return Phrase("carried out, and it reported an error.", "se ejecutó y devolvió un error.")
     if run.state == runs.State.COMPLETED or output.get("happened"):
         answered = {"status": "HTTP", "exit_code": "exit"}.items()
         code = "".join(f" ({word} {output[field]})" for field, word in answered if field in output)

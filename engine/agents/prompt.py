@@ -11,7 +11,7 @@ from engine.agents.definitions import WEB_SEARCH
 from engine.agents.duties import Duty
 from engine.agents.model import Model
 from engine.agents.replies import Block
-from engine.kernel.access import granted
+from engine.kernel.access import granted, in_grants
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Verb, Via
 from storage.tables import Agent, Grant, Prompt
@@ -101,16 +101,17 @@ def definition_of(tx: Tx, agent: Agent) -> str:
 
 
 def verbs_for(tx: Tx, agent: Agent) -> list[Verb]:
+    catalog = tx.kernel.catalog
     return [
         verb
-        for verb in tx.kernel.catalog.verbs.values()
-        if Via.AGENT in verb.callers and (verb.needs is None or granted(agent.tools, verb.name))
+        for verb in (*catalog.verbs.values(), *catalog.added(tx, set(agent.tools) - {WEB_SEARCH}))
+        if Via.AGENT in verb.callers and (verb.needs is None or in_grants(agent.tools, verb))
     ]
 
 
 def signatures(verbs: Iterable[Verb]) -> str:
     def arguments(verb: Verb) -> str:
-        return ", ".join(name + ("" if p.default is p.empty else "?") for name, p in verb.parameters.items())
+        return ", ".join(name + ("" if needed else "?") for name, needed in verb.needed.items())
 
     return "\n".join(f"- {verb.name}({arguments(verb)}): {verb.summary}" for verb in verbs)
 

@@ -100,17 +100,17 @@ def _describe(tx: Tx, agent: Agent, name: str) -> str:
     area = [verb for verb in prompt.verbs_for(tx, agent) if verb.name.partition(".")[0] == name.rstrip(".*")]
     if area:
         return prompt.signatures(area)
-    verb = tx.kernel.catalog.verb(name)
+    verb = tx.kernel.catalog.verb(name, tx)
     return f"{verb.doc}\n{_schema(verb)}"
 
 
 def _schema(verb: Verb) -> str:
-    return f"Schema of args: {orjson.dumps(verb.arguments.model_json_schema()).decode()}"
+    return f"Schema of args: {orjson.dumps(verb.schema).decode()}"
 
 
 def _explained(tx: Tx, refusal: Refusal, tool_use: Block) -> str:
     given = tool_use["input"]
-    verb = tx.kernel.catalog.verbs.get(str(given.get("verb"))) if isinstance(given, dict) else None
+    verb = tx.kernel.catalog.find(str(given.get("verb")), tx) if isinstance(given, dict) else None
     schema = f"\n{_schema(verb)}" if verb and refusal.code == Code.INVALID else ""
     return f"Error ({refusal.code}): {refusal}{schema}"
 

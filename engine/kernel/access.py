@@ -1,13 +1,13 @@
 """The one permission check, and the audit record."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import ROLE_NAMES, Permission, may
 from engine.kernel.tx import Tx
-from engine.kernel.verbs import Caller, Verb, Via
+from engine.kernel.verbs import Caller, Verb, Via, area_of
 from storage.tables import Audit, Member
 
 MAX_AUDITED_CHARS = 2000
@@ -17,12 +17,25 @@ _WAYS = {
     Via.CLI: Phrase("from the command line", "desde la línea de comandos"),
     Via.API: Phrase("with an API key", "con una clave de API"),
     Via.AGENT: Phrase("by an agent", "por un agente"),
+    Via.MCP: Phrase("through MCP", "por MCP"),
 }
+SCOPE_WORDS = {"run": Permission.AGENT_RUN, "read": Permission.AGENT_READ, "create": Permission.AGENT_CREATE}
+"""Scopes that stand for every verb that needs a permission."""
 
 
 def granted(patterns: Iterable[str], verb: str) -> bool:
     """Grants and scopes are verbs' names, or their beginnings followed by `*`."""
     return any(verb.startswith(p[:-1]) if p.endswith("*") else verb == p for p in patterns)
+
+
+def in_grants(patterns: Iterable[str], verb: Verb) -> bool:
+    return granted((p for p in patterns if not verb.reserved or area_of(p) == verb.area), verb.name)
+
+
+def in_scopes(scopes: Sequence[str], verb: Verb) -> bool:
+    permissions = [SCOPE_WORDS[scope] for scope in scopes if scope in SCOPE_WORDS]
+    is_grammar = verb.needs is None and verb.area == "agents"
+    return is_grammar or verb.needs in permissions or granted(scopes, verb.name)
 
 
 def require(member: Member, permission: Permission) -> None:
@@ -46,6 +59,8 @@ def require(member: Member, permission: Permission) -> None:
 def check(verb: Verb, caller: Caller) -> None:
     """A call goes no further than its member's role, its agent's grants and its key's scopes, all three."""
     require(caller.member, verb.needs or Permission.SELF)
+    if verb.reserved and not caller.agent:
+        require(caller.member, Permission.MCP_MANAGE)
     if caller.via not in verb.callers:
         raise Refusal(
             Code.FORBIDDEN,
@@ -55,7 +70,7 @@ def check(verb: Verb, caller: Caller) -> None:
             way=_WAYS[caller.via],
             other=next(_WAYS[via] for via in Via if via in verb.callers),
         )
-    if caller.agent and verb.needs and not granted(caller.agent.tools, verb.name):
+    if caller.agent and verb.needs and not in_grants(caller.agent.tools, verb):
         raise Refusal(
             Code.FORBIDDEN,
             "The agent {agent} has not been granted {verb}. Grant it with: /agent edit {agent} tools={verb}",
@@ -70,7 +85,7 @@ def check(verb: Verb, caller: Caller) -> None:
             "Lo que devuelve {verb} es privado y esto es un grupo. Pídelo en un chat privado.",
             verb=verb.name,
         )
-    if caller.key and (caller.key.revoked_at or not granted(caller.key.scopes, verb.name)):
+    if caller.key and (caller.key.revoked_at or not in_scopes(caller.key.scopes, verb)):
         raise Refusal(
             Code.FORBIDDEN,
             "This key does not cover {verb}. Create one that does with keys.create.",

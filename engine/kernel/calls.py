@@ -54,7 +54,7 @@ def _begin(tx: Tx, run: Run) -> Work | None:
             "The service stopped while it was under way, so it may have been done in part or in full.",
             "El servicio se detuvo mientras se hacía, así que puede haberse hecho en parte o del todo.",
         )
-    verb, caller = tx.kernel.catalog.verb(run.input["verb"]), caller_of(tx, run)
+    verb, caller = tx.kernel.catalog.verb(run.input["verb"], tx), caller_of(tx, run)
     access.check(verb, caller)
     args = verb.parse(run.input["args"])
     stakes = verb.stakes(Call(tx, caller), args)

@@ -49,7 +49,7 @@ def submit(
     tx: Tx, caller: Caller, name: str, args: Mapping[str, Any], *, key: str | None = None, purpose: str = ""
 ) -> Outcome:
     """Call a verb. A refusal leaves nothing written. `key` names the run, if the call needs one."""
-    verb = tx.kernel.catalog.verb(name)
+    verb = tx.kernel.catalog.verb(name, tx)
     access.check(verb, caller)
     _check_content(tx, verb, args)
     parsed = verb.parse(args)
@@ -82,12 +82,14 @@ def review_again(tx: Tx, expired: Run) -> Run:
     return runs.create(tx, calls.CALL, state=runs.State.NEEDS_REVIEW, **columns)
 
 
-async def call(kernel: "Kernel", who: Callable[[Tx], Caller], name: str, args: Mapping[str, Any]) -> Any:
+async def call(
+    kernel: "Kernel", who: Callable[[Tx], Caller], name: str, args: Mapping[str, Any], *, purpose: str = ""
+) -> Any:
     """Call a verb from outside any transaction, and wait for its result."""
-    verb = kernel.catalog.verb(name)
+    verb = kernel.catalog.verbs.get(name) or await kernel.read(lambda tx: kernel.catalog.verb(name, tx))
     only_reads = verb.effect == Effect.READ and not (verb.outside or verb.audited)
     transact = kernel.read if only_reads else kernel.write
-    return await result_of(kernel, await transact(lambda tx: submit(tx, who(tx), name, args)))
+    return await result_of(kernel, await transact(lambda tx: submit(tx, who(tx), name, args, purpose=purpose)))
 
 
 async def result_of(kernel: "Kernel", outcome: Outcome) -> Any:
@@ -127,8 +129,10 @@ def _fingerprint(verb: Verb, parsed: Mapping[str, Any]) -> str:
 
 
 def _needs_review(tx: Tx, caller: Caller, verb: Verb, stakes: Stakes, fingerprint: str) -> bool:
-    if caller.agent is None:  # A person's own call is their yes.
+    if not caller.is_model:  # A person's own call is their yes.
         return stakes.admin_only and not is_admin(caller.member)
+    if caller.agent is None:  # Standing permissions are given to our own agents alone.
+        return True
     allowed = stakes.scope and tx.find(Allowance, verb=verb.name, scope=stakes.scope.key, agent_id=caller.agent.id)
     return not allowed or _would_repeat(tx, caller, fingerprint)
 

@@ -102,14 +102,27 @@ def _approvers(tx: Tx, caller: Caller, stakes: Stakes) -> Audience:
 
 
 def _who_asks(caller: Caller, purpose: str) -> Phrase:
-    if caller.agent is None:
+    if not caller.is_model:
         return Phrase("{member} asks for this:", "{member} pide esto:", member=caller.member.name)
     return Phrase(
         "{agent}, working for {member}, asks for this{why}:",
         "{agent}, por encargo de {member}, pide esto{why}:",
-        agent=caller.agent.name,
+        agent=_model_of(caller),
         member=caller.member.name,
         why=Phrase(" (“{purpose}”)", " («{purpose}»)", purpose=purpose) if purpose else "",
+    )
+
+
+def _model_of(caller: Caller) -> Phrase:
+    if caller.agent:
+        return Phrase.literal(caller.agent.name)
+    if caller.key is None:
+        return Phrase("An assistant connected with “relevo mcp”", "Un asistente conectado con «relevo mcp»")
+    return Phrase(
+        "An assistant with the key “{name}” (K-{id})",
+        "Un asistente con la clave «{name}» (K-{id})",
+        name=caller.key.name,
+        id=caller.key.id,
     )
 
 

@@ -20,6 +20,7 @@ class Permission(StrEnum):
     KEY_CREATE = "key.create"
     MEMBER_READ = "member.read"
     MEMBER_MANAGE = "member.manage"
+    MCP_MANAGE = "mcp.manage"
     SECRET_MANAGE = "secret.manage"
     BUDGET_MANAGE = "budget.manage"
     ALLOWANCE_MANAGE = "allowance.manage"

@@ -30,10 +30,14 @@ class Via(StrEnum):
     CLI = "cli"
     API = "api"
     AGENT = "agent"
+    MCP = "mcp"
+    """Somebody else's assistant."""
 
 
 ANYONE = frozenset(Via)
-NO_AGENT = ANYONE - {Via.AGENT}
+MODELS = frozenset({Via.AGENT, Via.MCP})
+NO_AGENT = ANYONE - MODELS
+"""Neither one of ours nor an assistant that comes by MCP."""
 IN_PERSON = frozenset({Via.CHAT, Via.CLI})
 
 
@@ -70,6 +74,11 @@ class Caller:
     """The run in which the agent asks."""
     key: ApiKey | None = None
 
+    @property
+    def is_model(self) -> bool:
+        """A model asks, ours or not, so the call is nobody's yes."""
+        return self.via in MODELS
+
 
 @dataclass(frozen=True)
 class Call:
@@ -84,8 +93,8 @@ class Call:
 
 
 def reviewed_for_agents(summary: Phrase) -> Callable[[Call], Stakes]:
-    """The effect of a change that a person can undo, but that an agent must not make unasked."""
-    return lambda call: Stakes(Effect.IRREVERSIBLE if call.caller.agent else Effect.REVERSIBLE, summary)
+    """The effect of a change that a person can undo, but that a model must not make unasked."""
+    return lambda call: Stakes(Effect.IRREVERSIBLE if call.caller.is_model else Effect.REVERSIBLE, summary)
 
 
 @dataclass(frozen=True)
@@ -94,6 +103,11 @@ class Errand:
 
     claim: "Claim"
     caller: Caller
+
+
+def area_of(name: str) -> str:
+    """Of a verb, or of a pattern."""
+    return name.partition(".")[0]
 
 
 @dataclass(frozen=True)
@@ -112,9 +126,11 @@ class Verb:
     """It only reads, but writes an audit record of its own for some callers."""
     featured: bool = False
     """Its signature goes in the system prompt."""
+    reserved: bool = False
+    """An admin added it. Only admins call it themselves or grant it, and the grant must name its area."""
 
     def __post_init__(self) -> None:
-        if self.secret and Via.AGENT in self.callers:
+        if self.secret and self.callers & MODELS:
             raise ValueError(f"{self.name} handles a secret, so agents cannot be among its callers")
 
     @property
@@ -124,6 +140,19 @@ class Verb:
     @property
     def summary(self) -> str:
         return self.doc.partition("\n")[0]
+
+    @property
+    def area(self) -> str:
+        return area_of(self.name)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return self.arguments.model_json_schema()
+
+    @property
+    def needed(self) -> Mapping[str, bool]:
+        """Its arguments, each with whether it must be given."""
+        return {name: parameter.default is parameter.empty for name, parameter in self.parameters.items()}
 
     @cached_property
     def outside(self) -> bool:

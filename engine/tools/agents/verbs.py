@@ -1,4 +1,5 @@
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 from uuid import uuid4
@@ -15,7 +16,7 @@ from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.values import MICROS, PAGE_SIZE, Dollars, Limit, Name, Names, Page, Switch, Zone, page_of
-from engine.kernel.verbs import NO_AGENT, Call, Effect, reviewed_for_agents
+from engine.kernel.verbs import ANYONE, NO_AGENT, Call, Effect, Stakes, Via
 from storage.tables import Agent, AgentVersion, Binding, Conversation
 
 feature = Feature()
@@ -74,7 +75,24 @@ def describe(call: Call, agent: Name) -> AgentView:
     return _view(call, definitions.named(call.tx, agent))
 
 
-@feature.verb("agents.create", needs=Permission.AGENT_CREATE, effect=Effect.REVERSIBLE, callers=NO_AGENT)
+def _shaping(summary: Phrase) -> Callable[..., Stakes]:
+    """Our agents always need a yes. An assistant with a key needs one only for what is an admin's to set."""
+
+    def stakes(
+        call: Call, hosts: object = None, approvers: object = None, model: object = None, budget_usd: object = None
+    ) -> Stakes:
+        widens = call.caller.is_model and any(given is not None for given in (hosts, approvers, model, budget_usd))
+        return Stakes(Effect.IRREVERSIBLE if call.caller.agent or widens else Effect.REVERSIBLE, summary)
+
+    return stakes
+
+
+@feature.verb(
+    "agents.create",
+    needs=Permission.AGENT_CREATE,
+    effect=_shaping(Phrase("New agent", "Nuevo agente")),
+    callers=ANYONE - {Via.AGENT},
+)
 def create(
     call: Call,
     name: AgentName,
@@ -110,7 +128,7 @@ def create(
 @feature.verb(
     "agents.edit",
     needs=Permission.AGENT_CREATE,
-    effect=reviewed_for_agents(Phrase("Change an agent", "Cambiar un agente")),
+    effect=_shaping(Phrase("Change an agent", "Cambiar un agente")),
 )
 def edit(
     call: Call,
@@ -172,7 +190,7 @@ def _checked(call: Call, arguments: dict[str, Any]) -> dict[str, Any]:
         given["daily_budget"] = round(arguments["budget_usd"] * MICROS)
     if given.keys() & set(_FOR_ADMINS):
         require(call.member, Permission.AGENT_MANAGE)
-    call.tx.kernel.catalog.check_patterns(set(given.get("tools", ())) - {definitions.WEB_SEARCH})
+    call.tx.kernel.catalog.check_patterns(call.tx, call.member, set(given.get("tools", ())) - {definitions.WEB_SEARCH})
     audiences.resolve(call.tx, given.get("approvers", ()))
     return given
 

@@ -178,8 +178,9 @@ def list_(call: Call, everyone: bool = False, limit: Limit = PAGE_SIZE, cursor: 
 def withdraw(call: Call, decision: Name) -> DecisionView:
     """Take back a decision that you asked for."""
     found, caller = visible(call, decision), call.caller
-    its_own = found.conversation_id == caller.run.conversation_id if caller.run else True
-    if not (its_own and (found.requester_id == call.member.id or is_admin(call.member))):
+    its_own = not caller.is_model or found.conversation_id == (caller.run and caller.run.conversation_id)
+    overrules = is_admin(call.member) and caller.via != Via.MCP
+    if not (its_own and (found.requester_id == call.member.id or overrules)):
         raise not_yours(found)
     decisions.settle(call.tx, found, decisions.State.WITHDRAWN, by=call.member, at=caller.address)
     return view_of(call, call.tx.get(Decision, found.id))

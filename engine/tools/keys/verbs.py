@@ -1,7 +1,7 @@
 import secrets
 from dataclasses import dataclass
 
-from engine.kernel.access import granted
+from engine.kernel.access import SCOPE_WORDS, granted, in_scopes
 from engine.kernel.catalog import Feature
 from engine.kernel.phrases import shortened
 from engine.kernel.refs import number_in
@@ -33,11 +33,14 @@ class NewKey(KeyView):
     "keys.create", needs=Permission.KEY_CREATE, effect=Effect.REVERSIBLE, callers=NO_AGENT, private=True, secret=True
 )
 def create(call: Call, name: Name, scopes: Names | None = None) -> NewKey:
-    """Make an API key that acts as you. It is shown once. `scopes` are verbs, such as `decisions.*`."""
+    """Make an API key that acts as you. It is shown once.
+
+    `scopes` are verbs, such as `decisions.*`, or for work with agents, `run`, `read` and `create`.
+    """
     tx, maker = call.tx, call.caller.key
     scopes = scopes or (maker.scopes if maker else ["*"])
-    tx.kernel.catalog.check_patterns(scopes)
-    if maker and not all(granted(maker.scopes, scope) for scope in scopes):
+    tx.kernel.catalog.check_patterns(tx, call.member, set(scopes) - SCOPE_WORDS.keys())
+    if maker and not all(_reaches(tx, maker, scope) for scope in scopes):
         raise Refusal(
             Code.FORBIDDEN,
             "A key cannot make one that reaches further than itself.",
@@ -70,7 +73,7 @@ def revoke(call: Call, key: Name) -> KeyView:
     return _view(call.tx, call.tx.update(found[0], revoked_at=call.tx.now))
 
 
-def caller_with(tx: Tx, key: str | None) -> Caller:
+def caller_with(tx: Tx, key: str | None, via: Via = Via.API) -> Caller:
     found = tx.find(ApiKey, digest=digest(key or ""), revoked_at=None)
     if found is None:
         raise Refusal(
@@ -78,7 +81,13 @@ def caller_with(tx: Tx, key: str | None) -> Caller:
             "The X-API-Key header is missing, wrong or revoked. Make a key with: relevo me key NAME",
             "La cabecera X-API-Key falta, no es correcta o fue revocada. Crea una clave con: relevo yo clave NOMBRE",
         )
-    return Caller(tx.get(Member, found.member_id), Via.API, key=found)
+    return Caller(tx.get(Member, found.member_id), via, key=found)
+
+
+def _reaches(tx: Tx, key: ApiKey, scope: str) -> bool:
+    if scope not in SCOPE_WORDS:
+        return granted(key.scopes, scope)
+    return all(in_scopes(key.scopes, verb) for verb in tx.kernel.catalog.verbs.values() if in_scopes([scope], verb))
 
 
 def _reachable(call: Call) -> list[ApiKey]:

@@ -38,7 +38,7 @@ def address_of(call: Call, to: str) -> str:
 def stakes_of(call: Call, destinations: Iterable[str], summary: Phrase) -> Stakes:
     free = {call.caller.address, *members.addresses_of(call.tx, call.member)}
     elsewhere = ", ".join(sorted(set(destinations) - free))
-    if not (elsewhere and call.caller.agent):
+    if not (elsewhere and call.caller.is_model):
         return Stakes(Effect.REVERSIBLE)
     label = Phrase("writing to {where}", "los envíos a {where}", where=elsewhere)
     return Stakes(Effect.IRREVERSIBLE, summary, Scope(f"address:{elsewhere}", label))

@@ -79,7 +79,8 @@ def usable(tx: Tx, caller: Caller, name: str, host: str = "HOST") -> Secret:
             name=shortened(name.upper(), 64),
             host=host,
         )
-    if secret.agents and not (_is_for(secret, caller.agent) if caller.agent else is_admin(caller.member)):
+    by_an_admin = is_admin(caller.member) and not caller.is_model
+    if secret.agents and not (_is_for(secret, caller.agent) if caller.agent else by_an_admin):
         raise Refusal(
             Code.FORBIDDEN,
             "The secret {name} is only for certain agents. An admin can change that by setting it again.",

@@ -94,6 +94,17 @@ def may_connect(target: Target, address: str, allow_hosts: Collection[str]) -> b
     return any(covers(allow_hosts, f"{name}:{target.port}") for name in names)
 
 
+def not_public(host: str) -> Refusal:
+    return Refusal(
+        Code.FORBIDDEN,
+        "{host} is a private or local address, so nothing was sent to it. If it should be "
+        "reachable, ask whoever runs Relevo to add it to RELEVO_ALLOW_HOSTS.",
+        "{host} es una dirección privada o local, así que no se le envió nada. Si debe ser "
+        "accesible, pide a quien administra Relevo que la añada a RELEVO_ALLOW_HOSTS.",
+        host=host,
+    )
+
+
 def _unwrapped(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
     """The IPv4 address that an IPv6 one stands for, if it does."""
     if isinstance(ip, IPv4Address):

@@ -55,7 +55,7 @@ async def fetch(
     """
     from engine.tools.web.exchange import Exchange  # It imports aiohttp, which is slow.
 
-    method, target, headers = _checked_method(method), target_of(url), _checked_headers(headers)
+    method, target, headers = _checked_method(method), target_of(url), checked_headers(headers)
     safe = method in SAFE_METHODS
     deadline = asyncio.get_running_loop().time() + timeout_s
     for _ in range(MAX_REDIRECTS + 1):
@@ -103,7 +103,7 @@ def _checked_method(method: str) -> str:
     )
 
 
-def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
+def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name):
             raise Refusal(

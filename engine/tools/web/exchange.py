@@ -11,7 +11,7 @@ from yarl import URL
 
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
-from engine.tools.web.addresses import Target, may_connect
+from engine.tools.web.addresses import Target, may_connect, not_public
 
 MAX_HEADER_BYTES = 65_536  # Large sites send security policies well over aiohttp's default of 8 kB.
 DEFAULT_HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Relevo)"}
@@ -97,14 +97,7 @@ class Exchange:
     def _refusal(self, error: Exception) -> Refusal:
         host = self.target.host
         if self.addresses_allowed and not any(self.addresses_allowed):
-            return Refusal(
-                Code.FORBIDDEN,
-                "{host} is a private or local address, so nothing was sent to it. If it should be "
-                "reachable, ask whoever runs Relevo to add it to RELEVO_ALLOW_HOSTS.",
-                "{host} es una dirección privada o local, así que no se le envió nada. Si debe ser "
-                "accesible, pide a quien administra Relevo que la añada a RELEVO_ALLOW_HOSTS.",
-                host=host,
-            )
+            return not_public(host)
         if self.connected and not self.safe:
             return Refusal(
                 Code.UNKNOWN_RESULT,

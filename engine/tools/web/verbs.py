@@ -23,7 +23,7 @@ Method = Annotated[
     Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda method: str(method).upper())
 ]
 Url = Annotated[str, StringConstraints(max_length=8192)]
-_SECRET = re.compile(r"\{\{\s*secret:\s*(\w+)\s*\}\}", re.ASCII)
+SECRET = re.compile(r"\{\{\s*secret:\s*(\w+)\s*\}\}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,12 @@ class Answer:
 
 def _stakes(call: Call, url: str, method: str, headers: dict[str, str] | None, body: JsonValue) -> Stakes:
     tx, caller, host = call.tx, call.caller, host_of(url)
-    secrets = _secrets(tx, caller, url, [url, headers, body])
+    secrets = secrets_towards(tx, caller, url, [url, headers, body])
     reads = method in ("GET", "HEAD") and body is None
     if reads and not (headers or secrets):
         agent, run = caller.agent, caller.run
-        if not (agent and run) or covers(agent.hosts, host) or known.is_known(tx, run.conversation_id, url):
+        vouched = agent and run and (covers(agent.hosts, host) or known.is_known(tx, run.conversation_id, url))
+        if vouched or not caller.is_model:
             return Stakes(Effect.READ)
     scope = Scope(f"host:{host}", Phrase("requests to {host}", "las peticiones a {host}", host=host))
     if reads:  # Allowing an agent to read from a host must not let it write there.
@@ -74,11 +75,11 @@ async def request(
     from engine.tools.web.client import fetch
 
     kernel, run = errand.claim.kernel, errand.claim.run
-    sealed = await kernel.read(_secrets, errand.caller, url, [url, headers, body])
+    sealed = await kernel.read(secrets_towards, errand.caller, url, [url, headers, body])
     secrets = {name: kernel.vault.open(value) for name, value in sealed.items()}
 
     def filled(text: str, escape: Callable[[str], str] = str) -> str:
-        return _SECRET.sub(lambda match: escape(secrets[match[1]]), text)
+        return SECRET.sub(lambda match: escape(secrets[match[1]]), text)
 
     sent = {name: filled(value) for name, value in (headers or {}).items()}
     content = filled(body) if isinstance(body, str) else None
@@ -102,10 +103,10 @@ async def request(
     return Answer(response.status, response.url, response.content_type, response.truncated, response.text)
 
 
-def _secrets(tx: Tx, caller: Caller, url: str, parts: list[Any]) -> dict[str, bytes]:
+def secrets_towards(tx: Tx, caller: Caller, url: str, parts: list[Any]) -> dict[str, bytes]:
     """The secrets that a request names, still sealed, if they may go where it goes."""
     host, found = host_of(url), {}
-    for name in _SECRET.findall(orjson.dumps(parts).decode()):
+    for name in SECRET.findall(orjson.dumps(parts).decode()):
         secret = usable(tx, caller, name, host)
         encrypted = url.lower().startswith("https:") or covers(tx.kernel.part(PrivateHosts).allowed, host)
         if not (covers(secret.hosts, host) and encrypted):
