@@ -24,6 +24,7 @@ from engine.kernel.refusals import Code, Refusal, unreachable_database
 from engine.kernel.tx import Tx
 from engine.kernel.vault import Vault
 from engine.kernel.verbs import Caller, Via
+from engine.tools.mcp.connections import Connections
 from engine.tools.members import roster
 from engine.tools.shell.verbs import Shell
 from engine.tools.web.verbs import PrivateHosts
@@ -91,6 +92,7 @@ async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterato
         Repertoire(everything),
         Channels(),
         Pace(settings.relevo_min_interval_s),
+        Connections(kernel.clock),
         Transcriber(settings.relevo_transcribe_url, settings.relevo_transcribe_key, settings.relevo_transcribe_model),
     )
     try:
@@ -98,6 +100,7 @@ async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterato
         await kernel.write(definitions.ensure_default)
         yield kernel
     finally:
+        await kernel.part(Connections).close()
         await model.close()
         await kernel.db.close()
 

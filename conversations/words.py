@@ -41,6 +41,8 @@ _OPTION_NAMES = {
     "patron": "pattern",
     "mensaje": "message",
     "cada": "every",
+    "entorno": "env",
+    "cabeceras": "headers",
 }
 
 

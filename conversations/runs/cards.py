@@ -1,4 +1,3 @@
-
 from conversations.cards import Button, Card
 from conversations.commands import Command
 from conversations.document import Block, Code, bullets, paragraph

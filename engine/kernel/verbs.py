@@ -32,10 +32,14 @@ class Via(StrEnum):
     API = "api"
     AGENT = "agent"
     JOB = "job"
+    MCP = "mcp"
+    """Somebody else's assistant."""
 
 
 ANYONE = frozenset(Via)
-NO_AGENT = ANYONE - {Via.AGENT, Via.JOB}
+MODELS = frozenset({Via.AGENT, Via.MCP})
+NO_AGENT = ANYONE - MODELS - {Via.JOB}
+"""Not one of ours, an assistant that comes by MCP, or a job that either may have made."""
 IN_PERSON = frozenset({Via.CHAT, Via.CLI})
 
 
@@ -74,6 +78,11 @@ class Caller:
     """The run in which the agent asks."""
     key: ApiKey | None = None
 
+    @property
+    def is_model(self) -> bool:
+        """A model asks, ours or not, so the call is nobody's yes."""
+        return self.via in MODELS
+
 
 @dataclass(frozen=True)
 class Call:
@@ -90,8 +99,8 @@ class Call:
 
 
 def reviewed_for_agents(summary: Phrase) -> Callable[[Call], Stakes]:
-    """The effect of a change that a person can undo, but that an agent must not make unasked."""
-    return lambda call: Stakes(Effect.IRREVERSIBLE if call.caller.agent else Effect.REVERSIBLE, summary)
+    """The effect of a change that a person can undo, but that a model must not make unasked."""
+    return lambda call: Stakes(Effect.IRREVERSIBLE if call.caller.is_model else Effect.REVERSIBLE, summary)
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,11 @@ class Errand:
     def files(self) -> list[int]:
         """The stored copies of its stakes' files, as they were when it was asked for."""
         return list(self.claim.run.input.get("files", ()))
+
+
+def area_of(name: str) -> str:
+    """Of a verb, or of a pattern."""
+    return name.partition(".")[0]
 
 
 @dataclass(frozen=True)
@@ -123,9 +137,11 @@ class Verb:
     """It only reads, but writes an audit record of its own for some callers."""
     featured: bool = False
     """Its signature goes in the system prompt."""
+    reserved: bool = False
+    """An admin added it. Only admins call it themselves or grant it, and the grant must name its area."""
 
     def __post_init__(self) -> None:
-        if self.secret and Via.AGENT in self.callers:
+        if self.secret and self.callers & MODELS:
             raise ValueError(f"{self.name} handles a secret, so agents cannot be among its callers")
 
     @property
@@ -135,6 +151,19 @@ class Verb:
     @property
     def summary(self) -> str:
         return self.doc.partition("\n")[0]
+
+    @property
+    def area(self) -> str:
+        return area_of(self.name)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return self.arguments.model_json_schema()
+
+    @property
+    def needed(self) -> Mapping[str, bool]:
+        """Its arguments, each with whether it must be given."""
+        return {name: parameter.default is parameter.empty for name, parameter in self.parameters.items()}
 
     @cached_property
     def outside(self) -> bool:

@@ -115,7 +115,7 @@ def _check_who_asks(call: Call, given: Mapping[str, Any], of: Job | None) -> Non
             "Un monitor no puede crear ni cambiar monitores o tareas programadas. Informa de lo que hayas visto.",
         )
     in_use = (col(Job.creator_id) == call.member.id, col(Job.listing).in_(["current", "monitors"]))
-    if caller.agent and of is None and tx.count(Job, *in_use) >= MAX_JOBS_BY_AGENTS:
+    if caller.is_model and of is None and tx.count(Job, *in_use) >= MAX_JOBS_BY_AGENTS:
         raise Refusal(
             Code.RATE_LIMITED,
             "{name} already has {most} jobs, and agents may add no more. Archive some.",
@@ -149,7 +149,7 @@ def _agent(call: Call, given: Mapping[str, Any], values: Mapping[str, Any]) -> d
     access.require(call.member, Permission.AGENT_RUN)
     agent_id = definitions.named(tx, given["agent"]).id if "agent" in given else values["agent_id"]
     urls = urls_in(values["message"])
-    if caller.agent:
+    if caller.is_model:
         talk = caller.run.conversation_id if caller.run else None
         urls = [url for url in urls if url in values["urls"] or known.is_known(tx, talk, url)]
     elif "message" not in given:
@@ -181,12 +181,12 @@ def _vetted(call: Call, job: Job) -> tuple[str | None, Phrase | None]:
         verb = catalog.verb(working.RUN_SCRIPT)
         asked = unattended = shell.stakes_of(call, job.network, job.secrets)
     else:
-        verb, given = catalog.verb(job.verb or ""), working.call_of(job, values)[1]
+        verb, given = catalog.verb(job.verb or "", tx), working.call_of(job, values)[1]
         there = replace(call.caller, address=job.address, private=members.is_private(tx, call.member, job.address))
         access.check(verb, _unattended(there))
         args = verb.parse(given)
         asked, unattended = verb.stakes(Call(tx, there), args), verb.stakes(Call(tx, _unattended(there)), args)
-        if call.caller.agent and given != job.args:  # It could choose other arguments at each run.
+        if call.caller.is_model and given != job.args:  # It could choose other arguments at each run.
             asked = replace(asked, effect=Effect.IRREVERSIBLE)
     risky = asked.effect == Effect.IRREVERSIBLE
     cleared = gate.clearance(verb, unattended) if risky or unattended.effect == Effect.IRREVERSIBLE else None

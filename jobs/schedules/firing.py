@@ -90,7 +90,8 @@ def _fire(tx: Tx, job: Job, due: float) -> None:
         _skip(tx, job, given, _waits_for(tx, busy[0]))
         return
     run = start(tx, job, given)
-    if job.verb and not tx.kernel.catalog.verb(job.verb).outside:
+    verb = tx.kernel.catalog.verbs.get(job.verb or "")
+    if verb and not verb.outside:
         worker.begin(tx, run.id)  # It ends as it begins, so a reminder need not wait for a slot.
 
 

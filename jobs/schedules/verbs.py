@@ -99,9 +99,9 @@ def _of_setting_it_going(call: Call, job: str) -> Stakes:
     found, agent = finding.named(call, job), call.caller.agent
     summary = Phrase("Run the job “{name}”", "Ejecutar la tarea programada «{name}»", name=found.name)
     scope = Scope(f"job:{found.id}", Phrase("the job “{name}”", "la tarea programada «{name}»", name=found.name))
-    its_own = found.member_id == call.member.id and (found.agent_id or (agent and agent.id)) == (agent and agent.id)
+    its_own = found.member_id == call.member.id and (agent is None or found.agent_id in (None, agent.id))
     posts_away = destinations.stakes_of(call, [found.address], summary).effect == Effect.IRREVERSIBLE
-    risky = agent and (found.cleared or posts_away or not its_own)
+    risky = call.caller.is_model and (found.cleared or posts_away or not its_own)
     return Stakes(Effect.IRREVERSIBLE, summary, scope) if risky else Stakes(Effect.REVERSIBLE)
 
 

@@ -275,6 +275,16 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_hook_member_id"), ["member_id"], unique=False)
 
     op.create_table(
+        "mcp_server",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("reach", sa.Text(), nullable=False),
+        sa.Column("timeout_s", sa.Float(), nullable=False),
+        sa.Column("added_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("added_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["added_by"], ["member.id"], name=op.f("fk_mcp_server_added_by")),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_mcp_server")),
+    )
+    op.create_table(
         "notice",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
@@ -507,6 +517,19 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_job_name_key"), ["name_key"], unique=False)
         batch_op.create_index(batch_op.f("ix_job_shared_listing_id"), ["shared", "listing", "id"], unique=False)
 
+    op.create_table(
+        "mcp_tool",
+        sa.Column("server", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("own_name", sa.String(), nullable=False),
+        sa.Column("description", sa.String(), nullable=False),
+        sa.Column("input_schema", sa.Text(), nullable=False),
+        sa.Column("read_only", sa.Boolean(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("allowed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["server"], ["mcp_server.name"], name=op.f("fk_mcp_tool_server"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("server", "name", name=op.f("pk_mcp_tool")),
+    )
     op.create_table(
         "replay",
         sa.Column("key_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
