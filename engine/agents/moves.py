@@ -66,8 +66,8 @@ def next_move(tx: Tx, run: Run, duty: Duty) -> Move:
             toolbox.answer(tx, run, tool_use, "There is no such tool here.", failed=True)
         elif run_id := toolbox.use(tx, run, tool_use):
             return AwaitCall(run_id, toolbox.purpose_of(tool_use), said)
-        if runs.is_over(tx.get(Run, run.id)):
-            return None  # One of its own calls ended it.
+        if tx.get(Run, run.id).state != runs.State.RUNNING:
+            return None  # One of its own calls ended or parked it.
     has_spoken = not calls and steps[-1].kind == Kind.REPLY and steps[-1].content["stop"] != "pause_turn"
     if has_spoken and not _hears_more(tx, run):
         nudge = _conclude(tx, run, duty, steps[-1], said)

@@ -1,5 +1,6 @@
 """Carries a model's tool calls to the gate, and their results back."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -9,10 +10,10 @@ from engine.agents import prompt, transcript
 from engine.agents.replies import Block
 from engine.kernel import calls, gate, journal, outbox, runs
 from engine.kernel.catalog import Feature
-from engine.kernel.events import RunEnded
+from engine.kernel.events import Event, RunEnded
 from engine.kernel.phrases import Phrase
 from engine.kernel.refs import decision_ref
-from engine.kernel.refusals import Code, NeedsPerson, Refusal, unexpected
+from engine.kernel.refusals import Code, NeedsPerson, NotNow, Refusal, unexpected
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller, Verb, Via
 from storage import files
@@ -25,6 +26,14 @@ MAX_RESULT_CHARS = 16_000
 PAGE_CHARS = 12_000
 
 
+@dataclass(frozen=True)
+class HeldUp(Event):
+    """It parked, since one of its calls cannot be made yet."""
+
+    run: Run
+    reason: Phrase
+
+
 def use(tx: Tx, run: Run, tool_use: Block) -> int | None:
     """Journal the call's result. If it is an outside action that has not ended, return the run to wait for."""
     try:
@@ -34,6 +43,10 @@ def use(tx: Tx, run: Run, tool_use: Block) -> int | None:
             return result.run_id
         answer(tx, run, tool_use, text_for(tx, run, result.result))
     except Refusal as refusal:
+        if isinstance(refusal, NotNow) and run.background and run.state == runs.State.RUNNING:
+            runs.park(tx, run, event_key=refusal.event_key)
+            tx.emit(HeldUp(tx.get(Run, run.id), refusal.phrase))
+            return None
         answer(tx, run, tool_use, _explained(tx, refusal, tool_use), failed=True)
         if isinstance(refusal, NeedsPerson) and run.address:
             outbox.say(tx, run.address, refusal.phrase, reader_id=run.requester_id)

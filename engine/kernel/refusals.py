@@ -40,8 +40,8 @@ class Refusal(Exception):
     def of(cls, code: Code, phrase: Phrase) -> Self:
         return cls(code, phrase.en, phrase.es, **phrase.values)
 
-    def masked(self, mask: Mask) -> Self:
-        return self.of(self.code, Phrase.load(mask.deep(self.phrase.dump())))
+    def masked(self, mask: Mask) -> "Refusal":
+        return Refusal.of(self.code, Phrase.load(mask.deep(self.phrase.dump())))
 
     def as_json(self, locale: Locale) -> dict[str, Any]:
         return {"error": {"code": self.code.value, "message": locale.say(self.phrase)}}
@@ -52,6 +52,14 @@ class Refusal(Exception):
 
 class NeedsPerson(Refusal):
     """Only a person can put it right, so when an agent is told this, its chat is too."""
+
+
+class NotNow(Refusal):
+    """It will work after an event. Background work that is told this waits for it, and then makes the call again."""
+
+    def __init__(self, event_key: str, en: str, es: str, /, **values: Any) -> None:
+        super().__init__(Code.UNAVAILABLE, en, es, **values)
+        self.event_key = event_key
 
 
 def unexpected() -> Refusal:

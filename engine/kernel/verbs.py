@@ -81,7 +81,7 @@ class Caller:
     @property
     def is_model(self) -> bool:
         """A model asks, ours or not, so the call is nobody's yes."""
-        return self.via in MODELS
+        return self.via in MODELS or self.agent is not None
 
 
 @dataclass(frozen=True)
