@@ -31,6 +31,8 @@ class Command:
     refine: Callable[[dict[str, Any]], dict[str, Any]] | None = None
     also: tuple[str, ...] = ()
     """Other spellings of its last word."""
+    only: str | None = None
+    """A pattern for the word after its name, where the same words could also begin another command's free text."""
 
     @property
     def noun(self) -> str:
@@ -45,6 +47,9 @@ class Command:
         if self.example is None:
             return Phrase("/{name}", "/{name}", name=self.name)
         return Phrase("/{name} {example}", "/{name} {example}", name=self.name, example=self.example)
+
+    def fits(self, words: Sequence[Word]) -> bool:
+        return self.only is None or bool(re.fullmatch(self.only, words[0].text if words else "", re.IGNORECASE))
 
     def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
         """Options may stand before or after the rest of the text, and never inside it."""
@@ -119,13 +124,15 @@ class Commands:
         noun, rest = self.noun_for(words[0].text), words[1:]
         subs = {word: c for c in self.all if c.noun == noun and c not in self._plain for word in c.spellings}
         second = folded(rest[0].text) if rest and not rest[0].quoted else ""
-        if second in subs:
+        if second in subs and (subs[second].fits(rest[1:]) or len(rest) == 1):
             return subs[second].verb, subs[second].arguments(catalog.verb(subs[second].verb), rest[1:])
         # A noun may mean two things: bare, it lists, and with a name it shows that one.
         plain = [command for command in self._plain if command.noun == noun]
         if len(rest) == 1 and second in ("list", "lista", "listar") and subs:
             rest = []
-        command = plain[-1] if rest and not option_at(rest, (), (), strict=False) else plain[0]
+        command = plain[0]
+        if rest and not option_at(rest, (), (), strict=False):
+            command = next((other for other in plain[1:] if other.fits(rest)), plain[0])
         try:
             return command.verb, command.arguments(catalog.verb(command.verb), rest)
         except Refusal:

@@ -130,8 +130,8 @@ def _answer_it(tx: Tx, event: inbox.InboxFilled) -> None:
     conversation = tx.get(Conversation, event.conversation_id)
     if conversation.address and conversation.turn_id is None:
         _start_next(tx, conversation, event.gather_s)
-    elif conversation.turn_id and event.gather_s:
-        runs.postpone(tx, tx.get(Run, conversation.turn_id), tx.now + event.gather_s)
+    elif event.gather_s and (gathering := tx.find(Run, id=conversation.turn_id, state=State.PENDING)):
+        runs.postpone(tx, gathering, tx.now + event.gather_s)
 
 
 @feature.on(RunEnded)

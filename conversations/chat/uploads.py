@@ -65,13 +65,11 @@ def needs_no_answer(entry: InboxEntry, uploads: list[Upload]) -> bool:
 async def _fetch(claim: Claim, attachment: Attachment, key: str) -> Upload:
     upload = Upload(shortened(attachment.name, 100))
     try:
-        _check(attachment, upload.name)
         if attachment.media_type.startswith("audio/"):
-            transcriber = claim.kernel.part(Transcriber)
-            transcriber.check()
-            upload.speech = await transcriber.transcribe(await _download(claim, attachment), attachment.media_type)
+            audio = await download(claim, attachment)
+            upload.speech = await claim.kernel.part(Transcriber).transcribe(audio, attachment.media_type)
             return upload
-        upload.data = await _download(claim, attachment)
+        upload.data = await download(claim, attachment)
         workspace = await claim.kernel.read(_workspace, claim.run)
         upload.path = await asyncio.to_thread(workspace.add, attachment.name, upload.data)
         upload.taken = await drops.offer(claim, key, upload.name, attachment.media_type, upload.data)
@@ -99,7 +97,10 @@ def _check(attachment: Attachment, name: str) -> None:
         )
 
 
-async def _download(claim: Claim, attachment: Attachment) -> bytes:
+async def download(claim: Claim, attachment: Attachment) -> bytes:
+    _check(attachment, shortened(attachment.name, 100))
+    if attachment.media_type.startswith("audio/"):
+        claim.kernel.part(Transcriber).check()
     channel = claim.kernel.part(Channels).at(claim.run.address)
     for attempt in range(1, DOWNLOAD_ATTEMPTS + 1):
         if channel is None:

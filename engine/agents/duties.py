@@ -35,6 +35,8 @@ class Duty:
     verbs: tuple[str, ...] | None = ()
     """More verbs whose signatures it is given. With None it has no verbs at all, and `rules` is its whole prompt."""
     tools: tuple[Tool, ...] = ()
+    parks: bool = True
+    """In the background, it waits by itself for its open decisions before it is given to `finish`."""
     segment_tokens: int = 100_000
     recap: Callable[[Tx, Run], str] | None = None
     """Opens a new segment, in place of a summary by the model."""

@@ -69,7 +69,8 @@ def next_move(tx: Tx, run: Run, duty: Duty) -> Move:
         if tx.get(Run, run.id).state != runs.State.RUNNING:
             return None  # One of its own calls ended or parked it.
     has_spoken = not calls and steps[-1].kind == Kind.REPLY and steps[-1].content["stop"] != "pause_turn"
-    if has_spoken and not _hears_more(tx, run):
+    is_paused = steps[-1].kind == Kind.REPLY and not calls and not has_spoken
+    if not (is_paused or _hears_more(tx, run)) and has_spoken:
         nudge = _conclude(tx, run, duty, steps[-1], said)
         if nudge is None:
             return None
@@ -98,7 +99,7 @@ def _hears_more(tx: Tx, run: Run) -> bool:
 
 
 def _conclude(tx: Tx, run: Run, duty: Duty, last: Step, said: str) -> str | None:
-    if run.background and (
+    if (run.background and duty.parks) and (
         tx.find(Run, parent_id=run.id, ended_at=None) or tx.find(Decision, run_id=run.id, state=decisions.State.OPEN)
     ):
         runs.park(tx, run, event_key=inbox.InboxFilled(last.conversation_id or 0).key)

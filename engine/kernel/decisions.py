@@ -141,6 +141,10 @@ def end_of_next_working_day(now: float, zone: str) -> float:
     return datetime.combine(day, WORKDAY_ENDS, ZoneInfo(zone)).timestamp()
 
 
+def open_in(tx: Tx, conversation_id: int) -> list[Decision]:
+    return tx.find_all(Decision, conversation_id=conversation_id, state=State.OPEN)
+
+
 def withdraw_all(tx: Tx, **belonging: int) -> int:
     opened = tx.find_all(Decision, **belonging, state=State.OPEN)
     return sum(settle(tx, decision, State.WITHDRAWN) for decision in opened)

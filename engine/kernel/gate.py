@@ -157,7 +157,9 @@ def _needs_review(tx: Tx, caller: Caller, verb: Verb, stakes: Stakes, fingerprin
         return stakes.admin_only and not is_admin(caller.member)
     if caller.agent is None:  # Standing permissions are given to our own agents alone.
         return True
-    allowed = stakes.scope and tx.find(Allowance, verb=verb.name, scope=stakes.scope.key, agent_id=caller.agent.id)
+    scope, holder = stakes.scope and stakes.scope.key, caller.run and caller.run.input.get("holder")
+    standing = tx.find_all(Allowance, verb=verb.name, scope=scope, agent_id=caller.agent.id)
+    allowed = any(allowance.holder in ("", holder) for allowance in standing)
     return not allowed or _would_repeat(tx, caller, fingerprint)
 
 
@@ -210,6 +212,7 @@ def _create_run(
             "effect": stakes.effect,
             "scope": stakes.scope and stakes.scope.key,
             "summary": summary.dump(),
+            "under": caller.run and caller.run.input.get("under"),
             "folder": str(Path.cwd()) if caller.via == Via.CLI else None,  # The service may be the one to run it.
         },
         **columns,

@@ -52,6 +52,8 @@ def post(
     **columns: Any,
 ) -> Notice:
     """Send a notice, which is rendered when its turn comes. It replaces unsent ones with the same `fold`."""
+    if tx.cause and tx.cause.address == address and not columns.get("refresh"):
+        columns.setdefault("under", tx.cause.input.get("under"))  # Work that has a thread keeps to it.
     folded = 0
     if fold:
         for state in (State.WAITING, State.HELD):

@@ -61,13 +61,16 @@ def ask(tx: Tx, run: Run, caller: Caller, stakes: Stakes, purpose: str) -> Decis
     options = [_APPROVE, _REJECT, *([CHANGES] if caller.agent else [])]
     data: dict[str, Any] = {}
     if stakes.scope and caller.agent and any(map(is_admin, audiences.people_in(tx, to))):
+        label, holder = stakes.scope.label, caller.run and caller.run.input.get("holder")
+        if holder:
+            label = Phrase("{scope} in this task", "{scope} en esta tarea", scope=label)
         covers = Phrase(
             "do it, and stop asking for {scope}.",
             "se hace, y no vuelvo a preguntar por {scope}.",
-            scope=stakes.scope.label,
+            scope=label,
         )
         options.append(Option(ALWAYS, Phrase("Always allow", "Permitir siempre"), covers, admin_only=True))
-        data = {"scope": stakes.scope.key, "label": stakes.scope.label.dump()}
+        data = {"scope": stakes.scope.key, "label": label.dump(), "holder": holder or ""}
     details, attached = details_of(tx, run)
     brief = Brief(
         title=summary_of(run),

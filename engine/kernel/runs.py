@@ -134,7 +134,7 @@ def wake_all(tx: Tx, event_key: str) -> None:
 
 
 def postpone(tx: Tx, run: Run, wake_at: float) -> None:
-    if run.state == State.PENDING:
+    if run.state in (State.PENDING, State.NEEDS_REVIEW):
         _announce(tx, tx.update(run, wake_at=wake_at))
 
 
@@ -224,6 +224,12 @@ def with_waiters(tx: Tx, run: Run) -> list[Run]:
     while line[-1].awaited:
         line.append(tx.get(Run, line[-1].parent_id))
     return line
+
+
+def ancestry(tx: Tx, run: Run) -> list[Run]:
+    """The run, its parent, and so on up."""
+    parent = tx.find(Run, id=run.parent_id)
+    return [run, *(ancestry(tx, parent) if parent else ())]
 
 
 def reason_of(run: Run) -> Phrase | None:

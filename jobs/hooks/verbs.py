@@ -74,9 +74,7 @@ def create(
     with a `message`: they get the payload as data, and its `inputs` field as their inputs. `post` says whether
     it posts too; one that does neither only wakes the tasks that wait for it.
     """
-    tx, caller = call.tx, call.caller
-    here = caller.address if caller.address and caller.via == Via.CHAT else call.member.address
-    address = destinations.address_of(call, to) if to else here
+    tx, address = call.tx, destinations.address_of(call, to) if to else destinations.default_for(call)
     if sum(map(bool, (message, job, bot))) > 1 or (agent and not message):
         raise Refusal(
             Code.INVALID,
@@ -110,6 +108,12 @@ def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Cursor = "0") -> Page[Ho
     own = [] if is_admin(call.member) else [col(Hook.member_id) == call.member.id]
     rows = call.tx.select(Hook, col(Hook.id) > int(cursor), *own, limit=limit + 1)
     return page_of(rows, limit, lambda hook: _view(call.tx, hook), lambda hook: hook.id)
+
+
+@feature.verb("hooks.get", needs=Permission.HOOK_MANAGE, effect=Effect.READ)
+def get(call: Call, hook: Name) -> HookView:
+    """Get a hook, without its token."""
+    return _view(call.tx, _named(call, hook, readers_too=True))
 
 
 def _of_deleting(call: Call, hook: str) -> Stakes:
@@ -201,8 +205,8 @@ def _is_open_to(call: Call, hook: Hook, readers_too: bool) -> bool:
     manages = hook.member_id == call.member.id or is_admin(call.member)
     if not readers_too:
         return manages
-    if not call.caller.private:  # Its alerts show only in the group that gets them.
-        return place_of(hook.address or "") == place_of(call.caller.address or "")
+    if hook.address and not call.caller.private:  # Its alerts show only in the group that gets them.
+        return place_of(hook.address) == place_of(call.caller.address or "")
     return manages or members.is_at(call.tx, call.member, hook.address or "")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import col
 
 from engine.agents import definitions
-from engine.kernel import access, gate, members
+from engine.kernel import access, gate, members, runs
 from engine.kernel.inputs import checked
 from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refusals import Code, Refusal
@@ -105,10 +105,7 @@ def _check_who_asks(call: Call, given: Mapping[str, Any], of: Job | None) -> Non
             "Only an agent writes or changes a script job. Tell it in plain words what you need.",
             "Solo un agente escribe o cambia un script programado. Cuéntale con tus palabras lo que necesitas.",
         )
-    run = caller.run
-    while run and not run.input.get("monitor"):
-        run = tx.find(Run, id=run.parent_id)
-    if run:
+    if caller.run and any(run.input.get("monitor") for run in runs.ancestry(tx, caller.run)):
         raise Refusal(
             Code.FORBIDDEN,
             "A monitor cannot create or change monitors or jobs. Report what you found instead.",
@@ -126,13 +123,12 @@ def _check_who_asks(call: Call, given: Mapping[str, Any], of: Job | None) -> Non
 
 
 def _blank(call: Call, given: Mapping[str, Any]) -> dict[str, Any]:
-    caller = call.caller
     return defaults_of(Job) | {
         "state": State.ACTIVE,
         "listing": "current",
         "creator_id": call.member.id,
         "member_id": call.member.id,
-        "address": caller.address if caller.address and caller.via != Via.CLI else call.member.address,
+        "address": destinations.default_for(call),
         "timeout_s": MESSAGE_LIMIT_S if "message" in given else SCRIPT_LIMIT_S,
         "timezone": None,
         "notify": None,
@@ -148,12 +144,8 @@ def _agent(call: Call, given: Mapping[str, Any], values: Mapping[str, Any]) -> d
         return {"agent_id": caller.agent.id if caller.agent else values["agent_id"] if values["script"] else None}
     access.require(call.member, Permission.AGENT_RUN)
     agent_id = definitions.named(tx, given["agent"]).id if "agent" in given else values["agent_id"]
-    urls = urls_in(values["message"])
-    if caller.is_model:
-        talk = caller.run.conversation_id if caller.run else None
-        urls = [url for url in urls if url in values["urls"] or known.is_known(tx, talk, url)]
-    elif "message" not in given:
-        urls = values["urls"]
+    kept = [url for url in values["urls"] if url in values["message"]]
+    urls = dict.fromkeys([*kept, *known.vouched_for(call, given.get("message", ""))])
     return {"agent_id": agent_id or (caller.agent or definitions.at(tx, values["address"])).id, "urls": list(urls)}
 
 

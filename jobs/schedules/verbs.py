@@ -68,6 +68,12 @@ def get(call: Call, job: Name) -> JobView:
     return view_of(call, finding.named(call, job))
 
 
+@feature.verb("jobs.status", needs=Permission.CRONJOB_VIEW, effect=Effect.READ)
+def status(call: Call, job: Name) -> JobSummary:
+    """Get a job's state and next times. Unlike its definition, these may be shown in a group."""
+    return summary_of(call, finding.named(call, job))
+
+
 @feature.verb("jobs.history", needs=Permission.CRONJOB_VIEW, effect=Effect.READ, private=True)
 def history(call: Call, job: Name, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None) -> Page[Firing]:
     """List a job's runs, newest first, with the firings that were skipped or missed."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import UniqueConstraint
+from sqlalchemy import Index, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 from storage.tables.columns import big, json, serial, sparse_index
@@ -57,12 +57,14 @@ class Addressee(SQLModel, table=True):
 class Allowance(SQLModel, table=True):
     """A standing permission: this agent may call this verb within this scope without asking."""
 
-    __table_args__ = (UniqueConstraint("verb", "scope", "agent_id"), {"sqlite_autoincrement": True})
+    __table_args__ = (UniqueConstraint("verb", "scope", "agent_id", "holder"), Index(None, "holder"), {"sqlite_autoincrement": True})
 
     id: int = serial()
     verb: str
     scope: str
     agent_id: str = Field(foreign_key="agent.id")
+    holder: str = ""
+    """The work that alone has it, and that it ends with, such as a task. Empty if all the agent's work has it."""
     label: dict[str, Any] = json()
     granted_by: int = big(foreign_key="member.id")
     created_at: float

@@ -8,7 +8,7 @@ from engine.kernel import members
 from engine.kernel.addresses import channel_of, is_address
 from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refusals import Code, Refusal
-from engine.kernel.verbs import Call, Effect, Scope, Stakes
+from engine.kernel.verbs import Call, Effect, Scope, Stakes, Via
 from storage.tables import Account
 
 _HERE, _ME = ("here", "aqui"), ("me", "yo", "mi", "requester")
@@ -33,6 +33,12 @@ def spelt_out(call: Call, to: str) -> str:
 def address_of(call: Call, to: str) -> str:
     to = spelt_out(call, to)
     return to if is_address(to) else members.named(call.tx, to).address
+
+
+def default_for(call: Call) -> str:
+    """Where work that is set up now will post. The terminal is seldom open by then, so it stands for its member."""
+    caller = call.caller
+    return caller.address if caller.address and caller.via != Via.CLI else call.member.address
 
 
 def stakes_of(call: Call, destinations: Iterable[str], summary: Phrase) -> Stakes:

@@ -7,6 +7,7 @@ from engine.agents.loop import ModelReplied
 from engine.kernel.catalog import Feature
 from engine.kernel.tx import Tx
 from engine.kernel.vault import digest
+from engine.kernel.verbs import Call, Via
 from engine.tools.web.readable import urls_in
 from storage.tables import KnownUrl
 
@@ -22,6 +23,14 @@ def remember(tx: Tx, conversation_id: int, urls: Iterable[str]) -> None:
 
 def is_known(tx: Tx, conversation_id: int | None, url: str) -> bool:
     return tx.find(KnownUrl, conversation_id=conversation_id, digest=digest(url)) is not None
+
+
+def vouched_for(call: Call, text: str) -> list[str]:
+    """The URLs in this text that came from a person: the caller, or whoever gave them to the model that calls."""
+    caller = call.caller
+    if not (caller.is_model or caller.via == Via.JOB):
+        return list(urls_in(text))
+    return [url for url in urls_in(text) if caller.run and is_known(call.tx, caller.run.conversation_id, url)]
 
 
 @feature.on(MemberTyped)

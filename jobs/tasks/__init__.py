@@ -1,0 +1,1 @@
+"""Long tasks: responsibilities made of legs of work, and the waits between them."""
