@@ -109,7 +109,8 @@ CLOCK = f"(?:{unnamed(_CLOCK)})"
 PLAIN_CLOCK = unnamed(_PLAIN)
 MARKED = (
     rf"(?=(?:\d\d?[:.h]\d\d|{_HOUR} ?(?:[ap]\.? ?m|hrs?|hs?|o'? ?clock|de la {PART}|in the {PART})\b"
-    r"|(?:12 )?(?:noon|midnight)|midday|medio ?dia|media ?noche|half past|(?:a )?quarter (?:past|to)))"
+    r"|(?:12 )?(?:noon|midnight)|midday|medio ?dia|media ?noche"
+    r"|half past|(?:a )?quarter (?:past|to)|(?:un )?cuarto para))"
 )
 """What follows is a time of day even with no “at” before it."""
 

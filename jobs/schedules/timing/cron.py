@@ -113,7 +113,7 @@ def is_field(word: str) -> bool:
 
 def looks_like_cron(words: Sequence[str]) -> bool:
     """Valid or not, these words were meant as cron."""
-    if len(words) == 1 and re.fullmatch("@[a-z]+", folded(words[0])):
+    if len(words) == 1 and is_macro(words[0]):
         return True
     starts_so = len(words) > 1 and all(re.fullmatch(r"[-0-9*,/]+", _plain(word)) for word in words[:2])
     starred = any(word.startswith("*") for word in words[:FIELD_COUNT])
@@ -139,6 +139,7 @@ def checked(text: str) -> str:
             text=text,
             count=len(parts),
         )
+    parts[2] = parts[2].upper()
     parts[3] = _in_english(parts[3], MONTHS, MONTH_NAMES["en"])
     # As a name Sunday is 0, which cannot end a range.
     parts[4] = re.sub("(?<!sun)(?<!0)-sun", "-7", _in_english(parts[4], WEEKDAYS, WEEKDAY_NAMES["en"]))
@@ -193,6 +194,6 @@ def _plain(text: str) -> str:
 
 def _in_english(field: str, numbers: Mapping[str, int], names: Sequence[str]) -> str:
     def short(word: re.Match[str]) -> str:
-        return names[numbers[word[0]] - 1][:3].lower() if word[0] in numbers else word[0]
+        return names[numbers[word[0]] - 1][:3].lower() if word[0] in numbers else word[0].upper()
 
     return re.sub("[a-z]+", short, field)

@@ -39,6 +39,10 @@ _QUALIFIER = (
     r"|bi-?weekly|quincenal\w*|pasado|siguiente|que viene|mas o menos|mas tarde)"
 )
 _LINKS = r"(?:(?:and|y|e|&|but|not|no|pero|to|a|al|at|on|in|en|of|de|del|the|el|la|las|los|this|este|esta|from|por) )"
+_LIMIT = (
+    rf"(?:until|till|hasta) {_LINKS}*(?:next )?(?:{_DAY}|{MONTH}(?: \d+\w*)?|\d+\w*(?: de| of)? {MONTH})"
+    rf"|(?:for|durante|por) {_COUNT} (?:days?|dias?|weeks?|semanas?|months?|mes|meses)"
+)
 _PLAINLY_AFTER = (
     rf"{_END}|{_LINKS}*(?:{_DAY}|\d+[:.h]\d\d\w*|\d+ ?[ap]\.?m|every other|todos los|todas las {PART}s)"
     rf"|{AT}\d\S*|(?:except|excepto|salvo|every|cada)|(?:or|o) {_LINKS}*\d+"
@@ -56,7 +60,8 @@ _BEFORE = (
     rf"|(?:every|cada|other|next|last|{_COUNT}) {UNIT_WORD}|(?:in|en|\d+|\d+ de) {MONTH}|{MONTH} \d+"
 )
 _A_TIME = (
-    rf"{AT}(?:\d\d?(?:[:.h]\d\d)?|{any_of(HOURS)}|noon|midnight|mediodia|medianoche)|\d\d?:\d\d|\d\d?(?::\d\d)? ?[ap]\.?m"
+    rf"{AT}(?:\d\d?(?:[:.h]\d\d)?|{any_of(HOURS)}|noon|midnight|mediodia|medianoche)"
+    r"|\d\d?:\d\d|\d\d?(?::\d\d)? ?[ap]\.?m"
     rf"|(?:por la|in the) {PART}"
 )
 _A_DAY = (
@@ -75,7 +80,15 @@ def known_cause(tokens: Tokens, start: int, end: int) -> Refusal | None:
     if re.match(rf"every (?:other|second) {WEEKDAY}\b|cada (?:dos|2|otro) {WEEKDAY}s?\b", near):
         return problems.every_other()
     if start and (found := re.match(rf"{_END}(?= |$)", near)):
-        return problems.has_an_end(tokens.typed(start, start + max(2, len(found[0].split()))) + "…")
+        return problems.has_an_end(tokens.typed(start, min(end, start + max(3, len(found[0].split())))))
+    return None
+
+
+def closing_limit(tokens: Tokens, start: int, end: int) -> Refusal | None:
+    """For a recurrence whose text ends in “until Friday” or “for 5 days”."""
+    for first in range(max(start, end - NEAR_WORDS), end):
+        if re.fullmatch(_LIMIT, tokens.plain(first, end)):
+            return problems.has_an_end(tokens.typed(first, end))
     return None
 
 

@@ -70,8 +70,8 @@ def has_an_end(text: str) -> Refusal:
 
 def every_other() -> Refusal:
     return invalid(
-        "I can't tell which week that starts. Write it like “every 2 weeks from Tuesday at 9”.",
-        "No sé en qué semana empieza. Escríbelo como «cada 2 semanas desde el martes a las 9».",
+        "I can't tell when that starts. Write it like “every 2 weeks from Tuesday at 9”.",
+        "No sé cuándo empieza. Escríbelo como «cada 2 semanas desde el martes a las 9».",
     )
 
 

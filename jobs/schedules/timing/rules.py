@@ -53,6 +53,8 @@ def fixed(pattern: str, **says: Any) -> None:
 AT = r"(?:(?:at|@|around|at about|by) |(?:a eso de|a|sobre|hacia|para) las? |al? (?=medi)|@)"
 _EVERY = r"(?:every|each|cada|tod[oa]s l[oa]s)"
 _AND = r"(?: , (?:and |y )?| and | y | & |,|/)"
+_NO_COUNT = rf"(?! , (?:\d+|{NUMBER_WORD}) (?!(?:and|y|de la|[ap]\.? ?m|h)\b|,))"
+"""In “at 9, 3 things to do” the 3 is not another hour."""
 _ON = r"(?:(?:on|by|for|para) )?"
 _NEXT = r"(?:next|(?:this )?coming|proxim[oa])"
 _COMING = r"(?:que viene|proxim[oa]|que entra)"
@@ -61,7 +63,7 @@ _TO = r"(?: (?:to|through|thru|till?|until|al?|hasta) | ?- ?)"
 
 # Times of day come first: where two rules take the same words, as in “tomorrow 9h”, the earlier one wins.
 @rule(
-    rf"(?:{AT}|{MARKED}){CLOCK}(?:{_AND}(?:at |(?:a )?las? )?{CLOCK}){{0,11}}",
+    rf"(?:{AT}|{MARKED}){CLOCK}(?:{_NO_COUNT}{_AND}(?:at |(?:a )?las? )?{CLOCK}){{0,11}}",
     r"(?<=[a-z] )\d\d?$",
 )
 def _clocks(found: Found, typed: str) -> Says:
@@ -209,6 +211,8 @@ _THE = rf"{_ON}(?:(?P<every>{_EVERY}) |the |el |los )?"
 )
 def _nth_day(found: Found, typed: str) -> Says:
     nth, says = ORDINALS.get(found["nth"]), _monthly(found)
+    if found["every"] and nth and nth > 1 and not found["monthly"]:
+        raise problems.every_other()
     if found["weekday"]:
         return says | {"nth_weekday": f"{WEEKDAYS[found['weekday']]}{f'#{nth}' if nth else 'L'}"}
     if found["working"] and nth:
@@ -218,7 +222,7 @@ def _nth_day(found: Found, typed: str) -> Says:
 
 @rule(
     rf"{_THE}(?:dias? |day |(?<=el )(?=\d|prim)|(?<=los )(?=\d)|(?=\d\d?{_SUFFIX}|(?:\d\d?|first|primero) (?:of|de) ))"
-    rf"(?P<days>{_MONTHDAY}(?:{_AND}(?:the |el )?(?:dia )?{_MONTHDAY}){{0,9}})(?: day)?{_OF_THE_MONTH}"
+    rf"(?P<days>{_MONTHDAY}(?:{_AND}(?:the |el )?(?:dia )?{_MONTHDAY}){{0,9}})(?: day(?= of ))?{_OF_THE_MONTH}"
 )
 def _monthdays(found: Found, typed: str) -> Says:
     return _monthly(found) | {"monthdays": tuple(_monthday(day) for day in re.findall(_MONTHDAY, found["days"]))}
@@ -233,7 +237,7 @@ def _monthday(text: str) -> str:
     return str(int(digits[0]) if digits else ORDINALS.get(text) or number(text))
 
 
-@rule(rf"{_ON}(?:el )?(?P<weekday>{WEEKDAY}) (?P<day>\d\d?)")
+@rule(rf"{_ON}(?:el )?(?!mar )(?P<weekday>{WEEKDAY}) (?P<day>\d\d?)")
 def _weekday_and_day(found: Found, typed: str) -> Says:
     return {"weekdays": frozenset({WEEKDAYS[found["weekday"]]}), "monthdays": (_monthday(found["day"]),)}
 

@@ -104,11 +104,12 @@ def _pace(say: Locale, fields: Fields) -> str | None:
 
 def _days(say: Locale, fields: Fields) -> str | None:
     """None for every day of the year."""
-    months = None if len(fields.months) == 12 else _runs(say, fields.months, lambda month: _month(say, month))
+    names = [_month(say, month) for month in fields.months]
+    months = None if len(names) == 12 else _listed(say, names)
     during = say(" in {months}", " en {months}", months=months) if months else ""
     of = say("of {months}", "de {months}", months=months) if months else say("of every month", "de cada mes")
     if months and len(_consecutive(fields.months)) == 1 and len(fields.months) > 2:
-        during = say(" from {months}", " de {months}", months=months)
+        during = say(" from {first} to {last}", " de {first} a {last}", first=names[0], last=names[-1])
         of = say("of every month", "de cada mes") + during
 
     any_monthday, any_weekday = len(fields.monthdays) == 31, set(fields.weekdays) == WHOLE_WEEK

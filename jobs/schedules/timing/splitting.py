@@ -11,11 +11,12 @@ from jobs.schedules.timing.said import Said
 from jobs.schedules.timing.schedule import Schedule
 from jobs.schedules.timing.tokens import QUOTE, Tokens, unquoted
 
-_LEAD_IN = r"(?i)^(?:(?:me\s+)?to|me\s+(?:that|about|of)|(?:de\s+)?que)\s+"
+_LEAD_IN = r"(?i)^(?:(?:me\s+)?to|me\s+(?:that|about|of)|(?:de\s+)?que|that(?=\s+(?:the|i|we|it|my|our|there)\b))\s+"
 _ADDRESSEE = r"(?:(?:remind )?me|recuerdame|avisame)(?= |$)"
-_COURTESY = r"(?i)[\s,](?:please|pls|thanks|por favor|porfa|gracias)[.!]?$"
+_COURTESY = r"(?<= )(?:please|pls|thanks|por favor|porfa|gracias)$"
 _NOT_A_START = (
-    r"\d+\.\d\d(?! ?(?:[ap]\.?m|h))|\d\d?$|(?:morning|afternoon|evening|night|tarde|noche)s?\b|\d\S*(?: to |-)"
+    r"\d+\.\d\d(?! ?(?:[ap]\.?m|h))|\d\d?$|(?:morning|afternoon|evening|night|tarde|noche)s?\b"
+    r"|\d\d?(?: to |-)\d\d?(?!\S)"
 )
 """At the end of a text these are more likely its own: an amount, a number, “movie night”, a range."""
 
@@ -106,10 +107,9 @@ class _Line:
         self.now, self.zone = now, zone
         self.tokens = Tokens(text)
         self.parser = Parser(self.tokens)
-        courtesy = re.search(_COURTESY, text)
-        self.last = self.tokens.trimmed(
-            0, len(self.tokens) - (len(Tokens(courtesy[0].strip(", "))) if courtesy else 0)
-        )[1]
+        courtesy = re.search(_COURTESY, self.tokens.line)
+        _, self.last = self.tokens.trimmed(0, self.tokens.index(courtesy.start()) if courtesy else len(self.tokens))
+        """Where a schedule at the end would stop."""
 
     def split(self) -> tuple[Schedule, str]:
         tokens = self.tokens
@@ -127,6 +127,8 @@ class _Line:
 
         said = self.parser.said(head + tail)
         schedule = schedule_of(said, self.now, self.zone)
+        if schedule.recurs and (limit := leftovers.closing_limit(tokens, start, end)):
+            raise limit
         if stray := leftovers.stray(tokens, start, end, time=not _has_time(said), day=not _has_day(said)):
             raise self._doubt(head or tail, stray)
         return schedule, tokens.typed(start, end)
@@ -136,6 +138,11 @@ class _Line:
         # Neither “from the office…” nor “10-15 chairs…” opens with a time.
         if len(head) == 1 and set(self.parser.said(head).typed) <= {"starting", "window"}:
             return []
+        # In “every Monday at 9 weekly report”, “weekly” adds nothing to the schedule and is the text's.
+        if len(head) > 1 and head[-1].end < self.last and head[-1].found[0] in ("weekly", "monthly"):
+            before = self.parser.said(head[:-1])
+            if before.recurs and _is_complete(before):
+                return head[:-1]
         return head
 
     def _tail(self, start: int) -> list[Clause]:
