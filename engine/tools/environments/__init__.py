@@ -1,0 +1,1 @@
+"""Named environments: the sandbox on the server, and the computers that people connect."""
