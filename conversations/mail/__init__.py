@@ -1,0 +1,1 @@
+"""The mailbox and sending mail, from chat."""

@@ -1,0 +1,1 @@
+"""Sending mail, and reading the organisation's mailbox."""
