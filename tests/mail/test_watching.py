@@ -111,14 +111,14 @@ async def test_our_own_mail_starts_nothing(office, smtp, inbox, heard):
 
 
 async def test_nothing_polls_without_a_watch_and_polls_leave_no_pile_of_runs(office):
-    assert await office.rows(Run) == []
+    assert await office.rows(Run, kind="mail_poll") == []
     await office.kernel.write(watch, "k")
     for _ in range(4):
         await polled(office)
-    assert [run.state for run in await office.rows(Run)] == ["completed", "pending"]
+    assert [run.state for run in await office.rows(Run, kind="mail_poll")] == ["completed", "pending"]
 
     await office.kernel.write(unwatch, "k")
-    assert all(map(runs.is_over, await office.rows(Run)))
+    assert all(map(runs.is_over, await office.rows(Run, kind="mail_poll")))
 
 
 async def test_an_outage_is_told_once_and_waited_out(office, inbox, heard):
