@@ -24,6 +24,7 @@ from engine.kernel.refusals import Code, Refusal, unreachable_database
 from engine.kernel.tx import Tx
 from engine.kernel.vault import Vault
 from engine.kernel.verbs import Caller, Via
+from engine.tools.mail.servers import MailServers
 from engine.tools.mcp.connections import Connections
 from engine.tools.members import roster
 from engine.tools.shell.verbs import Shell
@@ -70,6 +71,10 @@ def model_of(settings: Settings) -> Model:
     )
 
 
+def mail_of(settings: Settings) -> MailServers:
+    return MailServers(settings.relevo_smtp_url, settings.relevo_mail_from, settings.relevo_imap_url)
+
+
 @asynccontextmanager
 async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Kernel]:
     backend, home = backend_of(settings), settings.relevo_home
@@ -91,6 +96,7 @@ async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterato
         Shell(hidden=tuple(filter(None, (home, backend.file, Path.cwd() / ENV_FILE)))),
         Repertoire(everything),
         Channels(),
+        mail_of(settings),
         Pace(settings.relevo_min_interval_s),
         Connections(kernel.clock),
         Transcriber(settings.relevo_transcribe_url, settings.relevo_transcribe_key, settings.relevo_transcribe_model),

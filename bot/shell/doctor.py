@@ -19,6 +19,7 @@ from engine.kernel.masking import Mask
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Refusal
 from engine.kernel.tx import Tx
+from engine.tools.mail import mailbox, smtp
 from engine.tools.shell import sandbox
 from storage.tables import Notice
 
@@ -61,6 +62,14 @@ async def check_channel(platform: Platform, settings: Settings) -> str:
         await channel.close()
 
 
+async def check_smtp(settings: Settings) -> str:
+    return await smtp.check(app.mail_of(settings))
+
+
+async def check_imap(settings: Settings) -> str:
+    return await mailbox.check(app.mail_of(settings))
+
+
 async def _findings(settings: Settings) -> AsyncIterator[Finding]:
     part = Phrase("Settings", "Ajustes")
     for phrase in misspelt(settings):
@@ -84,11 +93,18 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
         if platform.is_wanted(settings):
             yield await _tried(part, check_channel(platform, settings))
         else:
-            add = Phrase(
-                "not set up. To add it: relevo setup {n}", "sin configurar. Añádelo con: relevo setup {n}", n=name
-            )
-            yield Finding("note", part, add)
+            yield _not_set_up(part, name)
+    for part, url, check in (
+        (Phrase("Sending mail", "Envío de correo"), settings.relevo_smtp_url, check_smtp),
+        (Phrase("Mailbox", "Buzón"), settings.relevo_imap_url, check_imap),
+    ):
+        yield await _tried(part, check(settings)) if url else _not_set_up(part, "mail")
     yield _sandbox()
+
+
+def _not_set_up(part: Phrase, step: str) -> Finding:
+    add = Phrase("not set up. To add it: relevo setup {n}", "sin configurar. Añádelo con: relevo setup {n}", n=step)
+    return Finding("note", part, add)
 
 
 async def _tried(part: Phrase, check: Awaitable[str]) -> Finding:

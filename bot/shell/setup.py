@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from functools import partial
 from getpass import getpass
 from typing import Any
+from urllib.parse import quote
 
 from dotenv import set_key
 
@@ -14,7 +15,7 @@ from bot import app
 from bot.channels import PLATFORMS
 from bot.features import features
 from bot.settings import ENV_FILE, Settings, load
-from bot.shell.doctor import check_channel, check_model
+from bot.shell.doctor import check_channel, check_imap, check_model, check_smtp
 from conversations.features import Repertoire
 from engine.kernel.masking import Mask
 from engine.kernel.phrases import Phrase, folded
@@ -38,7 +39,8 @@ class Setup:
 
     def run(self, only: str | None) -> None:
         steps = {"language": self._locale, "model": self._model, "telegram": self._telegram}
-        steps |= {"slack": self._slack, "whatsapp": self._whatsapp}
+        steps |= {"slack": self._slack, "whatsapp": self._whatsapp, "mail": self._mail}
+        optional = {name: platform.title for name, platform in PLATFORMS.items()} | {"mail": "email"}
         if only and only not in steps:
             raise Refusal(
                 Code.INVALID, "Choose one of: {steps}.", "Elige uno de estos: {steps}.", steps=", ".join(steps)
@@ -47,7 +49,7 @@ class Setup:
         for name, step in steps.items():
             if only in (None, name):
                 print()
-                if only or name not in PLATFORMS or self._wants(PLATFORMS[name].title):
+                if only or name not in optional or self._wants(optional[name]):
                     step()
         print()
         self._say(
@@ -119,6 +121,36 @@ class Setup:
             "RELEVO_PUBLIC_URL": Phrase("Relevo's public https address", "Dirección https pública de Relevo"),
         }
         self._channel("whatsapp", questions)
+
+    def _mail(self) -> None:
+        def sending() -> dict[str, str]:
+            host = self._ask(
+                "Server for sending, such as smtp.example.com:587", "Servidor de envío, como smtp.example.com:587"
+            )
+            if not host:
+                return {}
+            url = self._mail_url("smtps" if host.endswith(":465") else "smtp", host)
+            sender = self._ask("Address to send from [the user name]", "Dirección del remitente [el usuario]")
+            return {"RELEVO_SMTP_URL": url, "RELEVO_MAIL_FROM": sender}
+
+        def reading() -> dict[str, str]:
+            host = self._ask(
+                "Server of the mailbox to read, such as imap.example.com",
+                "Servidor del buzón que se leerá, como imap.example.com",
+            )
+            return (
+                {"RELEVO_IMAP_URL": self._mail_url("imap" if host.endswith(":143") else "imaps", host)} if host else {}
+            )
+
+        self._settle(sending, check_smtp)
+        self._settle(reading, check_imap)
+
+    def _mail_url(self, usual_scheme: str, server: str) -> str:
+        scheme, _, host = server.rpartition("://")
+        user = self._ask("User name, if it needs one", "Usuario, si hace falta")
+        password = user and self._ask("Password, or app password", "Contraseña o clave de aplicación", hidden=True)
+        login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if user else ""
+        return f"{scheme or usual_scheme}://{login}{host}"
 
     def _wants(self, title: str) -> bool:
         return folded(self._ask("Set up {title}? (y/N)", "¿Configurar {title}? (s/N)", title=title)).startswith(

@@ -6,7 +6,7 @@ from conversations.features import ChatFeature, Scene
 from engine.kernel import audiences, decisions, members, reviews, runs
 from engine.kernel.briefs import Brief, Option
 from engine.kernel.decisions import State
-from engine.kernel.phrases import Locale, Phrase, shortened
+from engine.kernel.phrases import Locale, Phrase, joined, shortened
 from engine.kernel.refs import decision_ref, number_in
 from engine.kernel.roles import ROLE_NAMES
 from engine.kernel.tx import Tx
@@ -107,7 +107,8 @@ def _result_of(run: Run) -> Phrase:
     if run.state == runs.State.COMPLETED or output.get("happened"):
         answered = {"status": "HTTP", "exit_code": "exit"}.items()
         code = "".join(f" ({word} {output[field]})" for field, word in answered if field in output)
-        return Phrase("carried out{code}.", "se ejecutó{code}.", code=code)
+        done = Phrase("carried out{code}.", "se ejecutó{code}.", code=code)
+        return joined([done, *map(Phrase.load, run.warnings)], " ")
     return Phrase("not done. {reason}", "no se hizo. {reason}", reason=runs.reason_of(run) or "")
 
 

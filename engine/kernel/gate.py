@@ -194,6 +194,7 @@ def _create_run(
     **columns: Any,
 ) -> Run:
     summary = stakes.summary or Phrase("Run {verb}", "Ejecutar {verb}", verb=verb.name)
+    aside = verb.private and not caller.private  # A run, with its result, is open to everyone at its address.
     return runs.create(
         tx,
         calls.CALL,
@@ -201,8 +202,8 @@ def _create_run(
         parent=caller.run,
         awaited=bool(caller.run) and not in_review,
         requester_id=caller.member.id,
-        address=caller.address,
-        private=caller.private,
+        address=caller.member.address if aside else caller.address,
+        private=caller.private or aside,
         time_left_s=max(calls.CALL.limit_s, caller.run.time_left_s if caller.run else 0),
         input={
             "verb": verb.name,

@@ -32,6 +32,7 @@ class Permission(StrEnum):
     BUDGET_MANAGE = "budget.manage"
     ALLOWANCE_MANAGE = "allowance.manage"
     AUDIT_READ = "audit.read"
+    MAIL_READ = "mail.read"
 
 
 class Role(StrEnum):
