@@ -96,7 +96,9 @@ def _buttons(_: Locale, task: Task) -> list[Button]:
         return [] if task.result == Result.DONE else [Button(_("Reopen", "Reabrir"), "tasks.reopen", it)]
     buttons = [Button(_("Cancel", "Cancelar"), "tasks.cancel", it, "danger")]
     if wait.get("kind") == "environment" and task.environment != SERVER:
-        buttons.insert(0, Button(_("Move to the server", "Llevar al servidor"), "tasks.move", it | {"environment": SERVER}))
+        buttons.insert(
+            0, Button(_("Move to the server", "Llevar al servidor"), "tasks.move", it | {"environment": SERVER})
+        )
     return buttons
 
 
@@ -115,7 +117,9 @@ def _shown(scene: Scene, view: TaskSummary) -> Card:
 def _accepted(scene: Scene, task: TaskSummary) -> Card:
     if task.to == scene.address and scene.tx.kernel.serving:
         return Card()  # Its own card is here.
-    return Card.saying(scene.locale("{id} is accepted, and reports to {to}.", "{id} está aceptada e informa en {to}.", **vars(task)))
+    return Card.saying(
+        scene.locale("{id} is accepted, and reports to {to}.", "{id} está aceptada e informa en {to}.", **vars(task))
+    )
 
 
 @feature.result("tasks.say", "tasks.hand_in", noted=False)
@@ -127,7 +131,10 @@ def _heard(scene: Scene, task: TaskSummary) -> Card:
 def _tasks(scene: Scene, page: Page[TaskSummary]) -> Card:
     _ = scene.locale
     if not page.items:
-        hint = _("There are none. Hand one over with /task and what you want.", "No hay ninguna. Encarga una con /tarea y lo que quieres.")
+        hint = _(
+            "There are none. Hand one over with /task and what you want.",
+            "No hay ninguna. Encarga una con /tarea y lo que quieres.",
+        )
         return Card(_("Tasks", "Tareas"), (paragraph(hint),))
     lines = [_heading(_, task.id, task.title, task.result or task.state) for task in page.items]
     opens = [Button(task.id, "tasks.get", {"task": task.id}) for task in page.items]
@@ -148,7 +155,9 @@ def _timeline(scene: Scene, page: Page[Moment]) -> Card:
 
 @feature.notice(records.LINE, copy="prompt")
 def _line(scene: Scene, notice: Notice) -> Card:
-    return Card.saying(f"{task_ref(notice.payload['task'])} · {scene.locale.say(Phrase.load(notice.payload['phrase']))}")
+    return Card.saying(
+        f"{task_ref(notice.payload['task'])} · {scene.locale.say(Phrase.load(notice.payload['phrase']))}"
+    )
 
 
 @feature.notice(closing.NOTE, copy="prompt")
@@ -167,9 +176,17 @@ def _closing_note(scene: Scene, notice: Notice) -> Card:
     if told["earlier_actions"]:
         actions.insert(0, _("And {n:number} earlier ones.", "Y {n:number} anteriores.", n=told["earlier_actions"]))
     nothing = _("None. Nothing was sent or changed outside.", "Ninguna. No se envió ni se cambió nada fuera.")
-    text += _section(_("Outside actions, by Relevo's own record", "Acciones externas, según el registro de Relevo"), actions or [nothing])
+    text += _section(
+        _("Outside actions, by Relevo's own record", "Acciones externas, según el registro de Relevo"),
+        actions or [nothing],
+    )
     title = _heading(_, task_ref(task.id), task.title, notice.payload["result"])
-    return Card(title, tuple(text), files=tuple(map(scene.file, told["files"])), buttons=tuple(_buttons(_, task)) if task.closed_at else ())
+    return Card(
+        title,
+        tuple(text),
+        files=tuple(map(scene.file, told["files"])),
+        buttons=tuple(_buttons(_, task)) if task.closed_at else (),
+    )
 
 
 def _labelled(label: str, text: str) -> Block:

@@ -42,7 +42,9 @@ feature.commands += [
     Command(
         Phrase("task", "tarea"),
         "tasks.create",
-        Phrase("Say what you want. Reply to its card to steer it", "Di qué quieres. Responde a su tarjeta para guiarla"),
+        Phrase(
+            "Say what you want. Reply to its card to steer it", "Di qué quieres. Responde a su tarjeta para guiarla"
+        ),
         takes="outcome...",
         example=Phrase(
             "Draft the board report, and ask me before sending it deadline=3d",

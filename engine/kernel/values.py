@@ -3,8 +3,9 @@
 import codecs
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
@@ -12,8 +13,10 @@ from zoneinfo import ZoneInfo, available_timezones
 import orjson
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
+from engine.kernel import timing
 from engine.kernel.phrases import Language, folded, language_of, shortened
 from engine.kernel.refusals import Code, Refusal
+from engine.kernel.timing.moments import USUAL_HOUR
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -60,19 +63,22 @@ def _zones() -> dict[str, str]:
 
 
 def moment_in(text: str, *, now: float, zone: str) -> float:
-    """A duration from now, such as `2h`, or an ISO 8601 time, read in `zone` if it has no offset."""
+    """A duration from now, such as `2h`, an ISO 8601 time, or everyday words. `zone` is for what has no offset."""
     if duration := _DURATION.fullmatch(folded(text)):
         return now + float(duration[1].replace(",", ".")) * _UNIT_S[duration[2][0]]
-    try:
+    with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text.strip())
         return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))).timestamp()
-    except (ValueError, OverflowError):
-        raise Refusal(
-            Code.INVALID,
-            "I can't read “{text}” as a time. Write it like 30m, 2h, 3d or 2027-01-14T12:00.",
-            "No entiendo «{text}» como una hora. Escríbela como 30m, 2h, 3d o 2027-01-14T12:00.",
-            text=shortened(text, 60),
-        ) from None
+    return timing.instant(text, now=now, zone=zone)
+
+
+def last_moment_in(text: str, *, now: float, zone: str) -> float:
+    """The same for a limit, where a day with no time means all of that day."""
+    moment = moment_in(text, now=now, zone=zone)
+    if local_time(moment, zone).time() in (time(), time(USUAL_HOUR)):
+        with suppress(Refusal):  # It has a time already.
+            return timing.instant(f"{text} 23:59", now=now, zone=zone) + 59
+    return moment
 
 
 def json_in(body: bytes) -> Any:

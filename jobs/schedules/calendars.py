@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from engine.kernel import timing
 from engine.kernel.phrases import folded
 from engine.kernel.refusals import Code, Refusal
+from engine.kernel.timing import Schedule
+from engine.kernel.values import last_moment_in
 from engine.kernel.verbs import Call
-from jobs.schedules import timing
-from jobs.schedules.timing import Schedule
 from storage.tables import Agent
 
 MONITOR_LASTS_S = 86400
@@ -43,7 +44,7 @@ def timing_of(call: Call, given: Mapping[str, Any], values: Mapping[str, Any], *
         schedule = None if folded(text) in _NONE else _read(call, text, zone, once="at" in given)
     until = values["until"]
     if "until" in given:
-        until = None if folded(given["until"]) in _NONE else timing.instant(given["until"], now=now, zone=zone)
+        until = None if folded(given["until"]) in _NONE else last_moment_in(given["until"], now=now, zone=zone)
     found = {
         "timezone": zone,
         "schedule": schedule.in_zone(zone).dump() if schedule else None,

@@ -17,7 +17,6 @@ from engine.tools.files.owners import workspace_of
 from engine.tools.messages import destinations
 from engine.tools.shell import verbs as shell
 from engine.tools.web import known
-from engine.tools.web.readable import urls_in
 from jobs.schedules import calendars, folders, timers, working
 from jobs.schedules.finding import State
 from storage import files

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import StringConstraints
 
+from engine.kernel import timing
 from engine.kernel.catalog import Feature
 from engine.kernel.phrases import shortened
 from engine.kernel.refusals import Code, Refusal
@@ -13,7 +14,7 @@ from engine.kernel.values import Name
 from engine.kernel.verbs import IN_PERSON, Call, Effect, Errand, Stakes, Via
 from engine.tools.web import verbs as web
 from engine.tools.web.addresses import target_of
-from jobs.schedules import calendars, drafts, firing, timing
+from jobs.schedules import calendars, drafts, firing
 from jobs.schedules.defining import JobName, NotifyName, Pattern, When
 from jobs.schedules.views import JobSummary, summary_of
 

@@ -5,9 +5,9 @@ from sqlmodel import col
 from engine.kernel import runs
 from engine.kernel.events import Happened
 from engine.kernel.phrases import Phrase
+from engine.kernel.timing import Schedule
 from engine.kernel.tx import Tx
 from jobs.schedules.finding import State, job_ref, lane_of
-from jobs.schedules.timing import Schedule
 from storage.tables import Run, StoredFile
 from storage.tables.jobs import Job
 

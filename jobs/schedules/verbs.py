@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue, StringConstraints
 from sqlmodel import col
 
-from engine.kernel import members, runs
+from engine.kernel import members, runs, timing
 from engine.kernel.access import require
 from engine.kernel.catalog import Feature
 from engine.kernel.inputs import checked
@@ -18,7 +18,7 @@ from engine.kernel.roles import Permission
 from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Page, Switch, Zone, local_time, moment_in, page_of
 from engine.kernel.verbs import Call, Effect, Scope, Stakes, Via, reviewed_for_agents
 from engine.tools.messages import destinations
-from jobs.schedules import calendars, finding, firing, timers, timing
+from jobs.schedules import calendars, finding, firing, timers
 from jobs.schedules.defining import When
 from jobs.schedules.finding import State, job_ref
 from jobs.schedules.views import Firing, JobSummary, JobView, firing_of, summary_of, view_of
@@ -161,7 +161,7 @@ def resume(call: Call, job: Name) -> JobSummary:
 def snooze(call: Call, job: Name, until: When = "1h") -> JobSummary:
     """Skip a job's firings until then. One that fires once, such as a reminder, fires then instead."""
     tx, found = call.tx, _usable(call, job)
-    moment, schedule = timing.instant(until, now=tx.now, zone=found.timezone), timers.schedule_of(found)
+    moment, schedule = moment_in(until, now=tx.now, zone=found.timezone), timers.schedule_of(found)
     if schedule and not schedule.recurs:
         later = timing.read(local_time(moment, found.timezone).isoformat(), now=tx.now, zone=found.timezone)
         return summary_of(call, timers.arm(tx, tx.update(found, schedule=later.dump())))

@@ -4,7 +4,7 @@ import orjson
 
 from engine.agents import prompt, transcript
 from engine.agents.replies import Block
-from engine.kernel import decisions, journal, members, reviews
+from engine.kernel import decisions, journal, members
 from engine.kernel.briefs import Brief
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refs import decision_ref
@@ -61,7 +61,12 @@ def opening(tx: Tx, task: Task, leg: Run) -> list[Block]:
         "Deadline": when(task.deadline) if task.deadline else None,
         "Corrections": "".join(f"\n- {c['by']}, {when(c['at'])}: {c['text']}" for c in task.corrections),
     }
-    speaker = {"from": member.name, "handle": member.handle, "language": locale.language, "task": records.task_ref(task.id)}
+    speaker = {
+        "from": member.name,
+        "handle": member.handle,
+        "language": locale.language,
+        "task": records.task_ref(task.id),
+    }
     standing = {
         "Now": f"{when(tx.now)} {locale.zone}",
         "Environment": task.environment,

@@ -39,7 +39,9 @@ def close(tx: Tx, task: Task, result: Result, *, reason: Phrase | None = None, t
     tx.delete(Allowance, holder=records.subject_of(task))
     watching.unwatch(tx, records.subject_of(task))
     actions = accounts.actions_of(tx, task)
-    if result == Result.DONE and (unanswered or any(a.outcome in (Outcome.UNREVIEWED, Outcome.UNKNOWN) for a in actions)):
+    if result == Result.DONE and (
+        unanswered or any(a.outcome in (Outcome.UNREVIEWED, Outcome.UNKNOWN) for a in actions)
+    ):
         result, reason = Result.BLOCKED, _LEFT_OPEN
     checkpoint = task.checkpoint or {}
     closing = {

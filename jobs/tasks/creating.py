@@ -1,6 +1,6 @@
 """Hands over a task. Its brief cannot widen the gate: what it may do unasked is approved once, and ends with it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, JsonValue, StringConstraints, with_config
@@ -12,7 +12,7 @@ from engine.kernel.catalog import Feature
 from engine.kernel.phrases import Phrase, joined, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
-from engine.kernel.values import MICROS, Dollars, Name, moment_in
+from engine.kernel.values import MICROS, Dollars, Name, last_moment_in
 from engine.kernel.verbs import Call, Caller, Effect, Scope, Stakes, Via
 from engine.tools.environments import presence
 from engine.tools.messages import destinations
@@ -41,7 +41,7 @@ class Example:
 
 
 def deadline_in(call: Call, text: str) -> float:
-    deadline = moment_in(text, now=call.tx.now, zone=members.locale_of(call.tx, call.member).zone)
+    deadline = last_moment_in(text, now=call.tx.now, zone=members.locale_of(call.tx, call.member).zone)
     if deadline <= call.tx.now:
         raise Refusal(Code.INVALID, "The deadline must be in the future.", "El plazo debe estar en el futuro.")
     return deadline
@@ -74,7 +74,15 @@ def _scopes(call: Call, address: str, agent: Agent, environment: str, may: list[
     return scopes
 
 
-def _stakes(call: Call, outcome: str, to: str | None, agent: str | None, environment: str, may: list[Example] | None, budget_usd: float) -> Stakes:
+def _stakes(
+    call: Call,
+    outcome: str,
+    to: str | None,
+    agent: str | None,
+    environment: str,
+    may: list[Example] | None,
+    budget_usd: float,
+) -> Stakes:
     tx, caller = call.tx, call.caller
     if not tx.kernel.part(Model).configured:
         raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
@@ -88,11 +96,15 @@ def _stakes(call: Call, outcome: str, to: str | None, agent: str | None, environ
     title = Phrase("Task “{title}”", "Tarea «{title}»", title=shortened(outcome, MAX_TITLE_CHARS))
     if scopes := _scopes(call, address, worker, environment, may or []):
         unasked = joined([scope.label for _, scope in scopes], ", ")
-        summary = Phrase("{title}, without asking for {these}", "{title}, sin preguntar por {these}", title=title, these=unasked)
+        summary = Phrase(
+            "{title}, without asking for {these}", "{title}, sin preguntar por {these}", title=title, these=unasked
+        )
         return Stakes(Effect.IRREVERSIBLE, summary, admin_only=True)
     if caller.is_model and (budget_usd > USUAL_BUDGET_USD or (caller.agent or worker).id != worker.id):
         return Stakes(Effect.IRREVERSIBLE, title)
-    return destinations.stakes_of(call, [address], Phrase("{title}, in {to}", "{title}, en {to}", title=title, to=address))
+    return destinations.stakes_of(
+        call, [address], Phrase("{title}, in {to}", "{title}, en {to}", title=title, to=address)
+    )
 
 
 @feature.verb("tasks.create", needs=Permission.AGENT_RUN, effect=_stakes, featured=True)
@@ -119,7 +131,11 @@ without this chat's history: put all it needs in `outcome`, and their `constrain
     """
     tx, (address, worker) = call.tx, _where_and_who(call, to, agent)
     conversation = inbox.start(tx, worker, private=members.is_private(tx, call.member, address))
-    brief: dict[str, Any] = {"good_enough": good_enough, "constraints": constraints or [], "needs_approval": needs_approval}
+    brief: dict[str, Any] = {
+        "good_enough": good_enough,
+        "constraints": constraints or [],
+        "needs_approval": needs_approval,
+    }
     task = tx.insert(
         Task,
         title=title or shortened(outcome, MAX_TITLE_CHARS),
@@ -137,11 +153,21 @@ without this chat's history: put all it needs in `outcome`, and their `constrain
         created_at=tx.now,
         **brief,
     )
-    known.remember(tx, conversation.id, known.vouched_for(call, "\n".join([outcome, good_enough or "", *task.constraints])))
+    known.remember(
+        tx, conversation.id, known.vouched_for(call, "\n".join([outcome, good_enough or "", *task.constraints]))
+    )
     subject, approver = records.subject_of(task), (tx.cause and tx.cause.input.get("approved_by")) or call.member.id
     for verb, scope in _scopes(call, address, worker, task.environment, may or []):
         label = Phrase("{scope}, in {ref}", "{scope}, en {ref}", scope=scope.label, ref=records.task_ref(task.id))
         grant = {"label": label.dump(), "granted_by": approver, "created_at": tx.now}
         tx.insert_new(Allowance, verb=verb, scope=scope.key, agent_id=worker.id, holder=subject, **grant)
-    outbox.post(tx, address, records.CARD, {"task": task.id}, subject=subject, reader_id=call.member.id, sender_id=call.member.id)
+    outbox.post(
+        tx,
+        address,
+        records.CARD,
+        {"task": task.id},
+        subject=subject,
+        reader_id=call.member.id,
+        sender_id=call.member.id,
+    )
     return views.summary_of(waiting.next_leg(tx, task))

@@ -19,7 +19,7 @@ from engine.tools.mail import readers, watching
 from engine.tools.messages import destinations
 from jobs.tasks import accounts, closing, listening, records, waiting
 from jobs.tasks.records import Result
-from storage.tables import Decision, Member, Run
+from storage.tables import Decision
 from storage.tables.tasks import Task
 
 feature = Feature()
@@ -112,7 +112,7 @@ artifacts[], assumptions[], blocker}. An event is one of person, row (+where), t
     elif topic:
         listening.listen(tx, task, topic)
     elif kind == "environment" and not presence.is_online(tx, task.environment):
-        records.say(tx, task, presence.missing(task.environment).phrase)
+        records.say(tx, task, presence.offline(task.environment).phrase)
     return "Waiting."
 
 
@@ -172,7 +172,11 @@ def ask(call: Call, person: Name, text: Said) -> str:
     """Ask a member, in private, for something that the task needs. Their reply and files come back to you."""
     tx, leg, asked = call.tx, call.caller.run, members.named(call.tx, person)
     # It may have been in review since an earlier leg.
-    task = records.require_open(tx.get(Task, leg.input["task"])) if leg and leg.kind == records.LEG else records.at_work(call)[0]
+    task = (
+        records.require_open(tx.get(Task, leg.input["task"]))
+        if leg and leg.kind == records.LEG
+        else records.at_work(call)[0]
+    )
     line = Phrase(
         "On behalf of {name}: {text}\n\nReply to this message, or start yours with {ref}.",
         "De parte de {name}: {text}\n\nResponde a este mensaje o empieza el tuyo por {ref}.",
@@ -208,7 +212,10 @@ def close(
         raise _wrong("Files on another computer are not attached here. Send them with files.send, and then close.")
     lists = {"checks": checks, "facts": facts, "assumptions": assumptions, "risks": risks, "artifacts": artifacts}
     attached = [enclose(tx, path, workspace_of(tx, call.caller).read(path), leg.id).id for path in files or ()]
-    told = {name: lines for name, lines in lists.items() if lines is not None} | {"produced": produced, "files": attached}
+    told = {name: lines for name, lines in lists.items() if lines is not None} | {
+        "produced": produced,
+        "files": attached,
+    }
     return f"Closed as {closing.close(tx, task, Result(result), told=told).result}."
 
 

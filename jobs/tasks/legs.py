@@ -43,7 +43,9 @@ def _begin(tx: Tx, leg: Run) -> Work | None:
     tx.update(conversation, segment=conversation.segment + 1, context_tokens=0, prompt=None)
     # An event that woke it has already moved the moment from which the next one counts.
     since = task.listens_since if task.topic is None and task.last_event and task.wait else leg.queued_at or tx.now
-    records.change(tx, task, state=State.WORKING, wait=None, topic=None, legs_left=task.legs_left - 1, listens_since=since)
+    records.change(
+        tx, task, state=State.WORKING, wait=None, topic=None, legs_left=task.legs_left - 1, listens_since=since
+    )
     return loop.begin_with(tx, leg, _duty(task), partial(briefing.opening, tx, task, leg))
 
 
@@ -59,7 +61,9 @@ def _duty(task: Task) -> Duty:
 
 def _spent(task: Task) -> Phrase | None:
     if task.cost >= task.budget:
-        return Phrase("It used up its budget of {usd:usd}.", "Agotó su presupuesto de {usd:usd}.", usd=task.budget / MICROS)
+        return Phrase(
+            "It used up its budget of {usd:usd}.", "Agotó su presupuesto de {usd:usd}.", usd=task.budget / MICROS
+        )
     if task.legs_left <= 0:
         return Phrase("It was woken {n} times without finishing.", "Se reanudó {n} veces sin terminar.", n=MAX_LEGS)
     return None
@@ -70,7 +74,9 @@ def _finish(tx: Tx, leg: Run, said: str) -> str | None:
     steps = journal.steps_of(tx, leg)
     if sum(step.kind == journal.Kind.REPLY and step.content["stop"] != "tool_use" for step in steps) <= MAX_NUDGES:
         return _NUDGE
-    stopped = Refusal(Code.FAILED, "The agent stopped without saying what comes next.", "El agente paró sin decir qué sigue.")
+    stopped = Refusal(
+        Code.FAILED, "The agent stopped without saying what comes next.", "El agente paró sin decir qué sigue."
+    )
     runs.fail(tx, leg, stopped)
     return None
 

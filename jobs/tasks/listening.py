@@ -13,7 +13,6 @@ from engine.kernel.vault import digest
 from engine.tools.mail import watching
 from jobs.tasks import records, waiting
 from jobs.tasks.records import State
-from storage import files
 from storage.tables import StoredFile
 from storage.tables.tasks import Task, TaskEvent
 
@@ -62,7 +61,9 @@ def _take(tx: Tx, task: Task, event: Happened, caused_by: int | None) -> bool:
         return False
     task = tx.update(task, topic=None, last_event={"digest": seen, "at": tx.now}, listens_since=tx.now)
     watching.unwatch(tx, records.subject_of(task))
-    kept = "".join(f"\nAttached, as a stored file: {_kept(tx, task, file_id)}" for file_id in event.data.get("files", ()))
+    kept = "".join(
+        f"\nAttached, as a stored file: {_kept(tx, task, file_id)}" for file_id in event.data.get("files", ())
+    )
     waiting.tell(tx, task, event.text + kept, "data", of="the event that you were waiting for")
     return True
 

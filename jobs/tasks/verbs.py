@@ -35,7 +35,9 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 
 
 @feature.verb("tasks.list", needs=Permission.RUN_READ, effect=Effect.READ, private=True)
-def list_(call: Call, closed: bool = False, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None) -> Page[TaskSummary]:
+def list_(
+    call: Call, closed: bool = False, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None
+) -> Page[TaskSummary]:
     """List your open tasks, or your `closed` ones, newest first."""
     ended = col(Task.closed_at)
     where = [col(Task.member_id) == call.member.id, ended.is_not(None) if closed else ended.is_(None)]
@@ -54,7 +56,11 @@ def get(call: Call, task: Name) -> TaskView:
 def timeline(call: Call, task: Name, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None) -> Page[Moment]:
     """List a task's legs, newest first: what each did, and what it then waited for."""
     found, locale = records.read(call, task), members.locale_of(call.tx, call.member)
-    where = [col(Run.conversation_id) == found.conversation_id, col(Run.kind) == records.LEG, col(Run.started_at).is_not(None)]
+    where = [
+        col(Run.conversation_id) == found.conversation_id,
+        col(Run.kind) == records.LEG,
+        col(Run.started_at).is_not(None),
+    ]
     where += [col(Run.id) < int(cursor)] if cursor else []
 
     def moment(leg: Run) -> Moment:
@@ -107,7 +113,9 @@ def say(call: Call, task: Name, text: Text, forwarded: bool = False) -> TaskSumm
 
 
 @feature.verb(
-    "tasks.cancel", needs=Permission.AGENT_RUN, effect=reviewed_for_agents(Phrase("Cancel a task", "Cancelar una tarea"))
+    "tasks.cancel",
+    needs=Permission.AGENT_RUN,
+    effect=reviewed_for_agents(Phrase("Cancel a task", "Cancelar una tarea")),
 )
 def cancel(call: Call, task: Name) -> TaskSummary:
     """Stop a task, and withdraw its decisions. What it has done stays."""
@@ -129,7 +137,11 @@ def reopen(call: Call, task: Name, note: Text | None = None, deadline: Name | No
         tx,
         found,
         state=State.ACCEPTED,
-        deadline=deadline_in(call, deadline) if deadline else found.deadline if (found.deadline or 0) > tx.now else None,
+        deadline=deadline_in(call, deadline)
+        if deadline
+        else found.deadline
+        if (found.deadline or 0) > tx.now
+        else None,
         budget=max(found.budget, found.cost + USUAL_BUDGET_USD * MICROS),
         legs_left=MAX_LEGS,
         failures=0,

@@ -74,7 +74,9 @@ class Moment:
 
 
 def summary_of(task: Task) -> TaskSummary:
-    return TaskSummary(task_ref(task.id), task.title, State(task.state), Result(task.result) if task.result else None, task.address)
+    return TaskSummary(
+        task_ref(task.id), task.title, State(task.state), Result(task.result) if task.result else None, task.address
+    )
 
 
 def view_of(call: Call, task: Task) -> TaskView:
@@ -94,7 +96,9 @@ def view_of(call: Call, task: Task) -> TaskView:
         cost_usd=task.cost / MICROS,
         budget_usd=task.budget / MICROS,
         wait=_wait(call, task.wait) if task.wait else None,
-        actions=[OutsideAction(run_ref(a.run.id), locale.say(a.summary), a.outcome) for a in accounts.actions_of(tx, task)],
+        actions=[
+            OutsideAction(run_ref(a.run.id), locale.say(a.summary), a.outcome) for a in accounts.actions_of(tx, task)
+        ],
         closing=closing,
     )
 

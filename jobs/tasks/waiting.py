@@ -27,7 +27,11 @@ ENVIRONMENT_LIMIT_S = 3 * 86400
 
 _GO_ON = Option("go_on", Phrase("Go on without it", "Seguir sin ello"), tone="primary")
 _WAIT = Option("wait", Phrase("Keep waiting", "Seguir esperando"), Phrase("for one more day.", "un día más."))
-_BLOCK = Option("block", Phrase("Close it", "Cerrarla"), Phrase("as blocked; it can be reopened.", "como bloqueada; se podrá reabrir."))
+_BLOCK = Option(
+    "block",
+    Phrase("Close it", "Cerrarla"),
+    Phrase("as blocked; it can be reopened.", "como bloqueada; se podrá reabrir."),
+)
 
 
 def next_leg(tx: Tx, task: Task, *, until: float | None = None, **columns: Any) -> Task:
@@ -145,14 +149,18 @@ def _remind(tx: Tx, task: Task, wait: dict[str, Any]) -> None:
 def _ask(tx: Tx, task: Task, wait: dict[str, Any]) -> Decision:
     checkpoint = task.checkpoint or {}
     course = wait.get("if_late") or "; ".join(checkpoint.get("assumptions", []))
-    go_on = Phrase.literal(course) if course else Phrase("with stated assumptions.", "con supuestos que dejaré indicados.")
+    go_on = (
+        Phrase.literal(course) if course else Phrase("with stated assumptions.", "con supuestos que dejaré indicados.")
+    )
     brief = Brief(
         title=Phrase.literal(f"{task_ref(task.id)} {task.title}"),
         changed=Phrase(
             "This has not come in time: {what}{blocker}",
             "Esto no ha llegado a tiempo: {what}{blocker}",
             what=Phrase.load(wait["reason"]),
-            blocker=Phrase("\nBlocked: {b}", "\nBloqueado: {b}", b=checkpoint["blocker"]) if checkpoint.get("blocker") else "",
+            blocker=Phrase("\nBlocked: {b}", "\nBloqueado: {b}", b=checkpoint["blocker"])
+            if checkpoint.get("blocker")
+            else "",
         ),
         done=Phrase.literal(shortened(checkpoint["last_action"], 300)) if checkpoint else None,
         question=Phrase("How shall I go on?", "¿Cómo sigo?"),
@@ -172,7 +180,11 @@ def _do_as_told(tx: Tx, event: DecisionSettled) -> None:
         return
     if decision.choice == _GO_ON.key:
         by = tx.get(Member, decision.answered_by).name
-        tell(tx, task, f"What you were waiting for did not come. {by} chose to go on without it: {decision.data['course']}")
+        tell(
+            tx,
+            task,
+            f"What you were waiting for did not come. {by} chose to go on without it: {decision.data['course']}",
+        )
     elif decision.choice == _WAIT.key:
         tx.update(task, wait=(task.wait or {}) | {"question": None, "decision": None, "until": tx.now + GRACE_S})
     wake(tx, task)

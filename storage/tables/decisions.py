@@ -57,7 +57,11 @@ class Addressee(SQLModel, table=True):
 class Allowance(SQLModel, table=True):
     """A standing permission: this agent may call this verb within this scope without asking."""
 
-    __table_args__ = (UniqueConstraint("verb", "scope", "agent_id", "holder"), Index(None, "holder"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        UniqueConstraint("verb", "scope", "agent_id", "holder"),
+        Index(None, "holder"),
+        {"sqlite_autoincrement": True},
+    )
 
     id: int = serial()
     verb: str

@@ -9,7 +9,11 @@ from storage.tables.columns import big, json, serial, sparse_index
 
 
 class Task(SQLModel, table=True):
-    __table_args__ = (Index(None, "member_id", "closed_at", "id"), sparse_index("topic"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        Index(None, "member_id", "closed_at", "id"),
+        sparse_index("topic"),
+        {"sqlite_autoincrement": True},
+    )
 
     id: int = serial()
     title: str

@@ -1,11 +1,1 @@
-import pytest
-
-
-@pytest.fixture
-async def office(closed_office):
-    """It is 15:00 on a Wednesday in Madrid."""
-    office = closed_office
-    office.clock.set("2027-01-13T15:00:00+01:00")
-    await office.start()
-    await office.introduce(office.ana, office.ben, office.carla)
-    return office
+from tests.wednesday import office  # noqa: F401

@@ -110,6 +110,14 @@ async def test_nothing_fires_after_until_even_if_the_service_was_down(office):
 
 
 @pytest.mark.parametrize(
+    ("until", "means"),
+    [("Friday", "15T23:59:59"), ("2027-01-15", "15T23:59:59"), ("el viernes a las 9", "15T09:00:00")],
+)
+async def test_until_a_day_means_through_that_day(office, until, means):
+    assert (await ping(office, "hourly", until=until))["until"] == f"2027-01-{means}+01:00"
+
+
+@pytest.mark.parametrize(
     ("given", "cause"),
     [
         ({"schedule": "every 10s"}, "RELEVO_MIN_INTERVAL_S"),

@@ -109,10 +109,11 @@ async def test_a_run_in_a_group_cannot_read_private_things(office):
 async def test_a_run_is_open_to_its_requester_and_to_admins_whose_reading_is_audited(office):
     office.model.will(says("Ok."))
     await reply_to(office, office.ben, "something personal")
+    run = (await office.do("runs.list", by=office.ben))["items"][0]["id"]
 
-    with pytest.raises(Refusal, match="no run R-1 that you can open"):
-        await office.do("runs.get", by=office.carla, run="R-1")
-    assert "something personal" in (await office.do("runs.get", by=office.ana, run="R-1"))["log"][0]
+    with pytest.raises(Refusal, match=f"no run {run} that you can open"):
+        await office.do("runs.get", by=office.carla, run=run)
+    assert "something personal" in (await office.do("runs.get", by=office.ana, run=run))["log"][0]
     assert (await office.do("audit.list"))["items"][0]["outcome"] == "read"
 
 

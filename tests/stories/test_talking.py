@@ -242,7 +242,7 @@ async def test_one_member_cannot_get_the_files_that_another_sent(office):
             calls("files.send", path=str(theirs)),
             calls("shell.run", command=f"cat {theirs} ../*/inbox/*"),
             calls("results.read", ref="F-1"),
-            calls("runs.get", run="R-1"),
+            calls("runs.get", run=(await office.do("runs.list", by=office.ana))["items"][0]["id"]),
         ),
         says("I can't see them."),
     )

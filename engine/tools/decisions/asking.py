@@ -13,7 +13,7 @@ from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refs import decision_ref
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, Role, is_admin
-from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Names, Page, moment_in, page_of
+from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Names, Page, last_moment_in, page_of
 from engine.kernel.verbs import NO_AGENT, Call, Effect, Stakes, Via
 from engine.tools.decisions.views import DecisionView, not_yours, view_of, visible
 from engine.tools.files.owners import workspace_of
@@ -134,7 +134,7 @@ def _options(choices: list[Choice] | None) -> list[Option]:
 
 def _deadline(call: Call, text: str) -> float:
     now = call.tx.now
-    deadline = moment_in(text, now=now, zone=members.locale_of(call.tx, call.member).zone)
+    deadline = last_moment_in(text, now=now, zone=members.locale_of(call.tx, call.member).zone)
     if not now < deadline <= now + MAX_WAIT_DAYS * 86400:
         raise Refusal(
             Code.INVALID,

@@ -31,6 +31,31 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_fact")),
     )
     op.create_table(
+        "mail_use",
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("taker", sa.String(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("files", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("digest", "taker", name=op.f("pk_mail_use")),
+    )
+    with op.batch_alter_table("mail_use", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_mail_use_at"), ["at"], unique=False)
+
+    op.create_table(
+        "mail_watch",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("sender", sa.String(), nullable=True),
+        sa.Column("subject", sa.String(), nullable=True),
+        sa.Column("containing", sa.String(), nullable=True),
+        sa.Column("since", sa.Float(), nullable=False),
+        sa.Column("numbering", sa.String(), nullable=False),
+        sa.Column("last_uid", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_mail_watch")),
+        sa.UniqueConstraint("key", name=op.f("uq_mail_watch_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "member",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("handle", sa.String(), nullable=False),
@@ -99,6 +124,19 @@ def upgrade() -> None:
         sa.Column("guessing_since", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("account", name=op.f("pk_stranger")),
     )
+    op.create_table(
+        "task_event",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("topic", sa.String(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("data", sa.Text(), nullable=False),
+        sa.Column("caused_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_task_event")),
+    )
+    with op.batch_alter_table("task_event", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_task_event_topic_at"), ["topic", "at"], unique=False)
+
     op.create_table(
         "account",
         sa.Column("id", sa.String(), nullable=False),
@@ -244,6 +282,32 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_entry_code_member_id")),
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_entry_code")),
     )
+    op.create_table(
+        "environment",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("member_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("digest", sa.String(), nullable=True),
+        sa.Column("shared_with", sa.Text(), nullable=False),
+        sa.Column("shared_with_all", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("session", sa.String(), nullable=True),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("confined", sa.Boolean(), nullable=False),
+        sa.Column("seen_at", sa.Float(), nullable=True),
+        sa.Column("online_until", sa.Float(), nullable=False),
+        sa.Column("edition", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_environment_member_id")),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_environment")),
+    )
+    with op.batch_alter_table("environment", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_environment_digest"),
+            ["digest"],
+            unique=True,
+            sqlite_where=sa.text("digest IS NOT NULL"),
+            postgresql_where=sa.text("digest IS NOT NULL"),
+        )
+
     op.create_table(
         "file_chunk",
         sa.Column("file_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -420,15 +484,21 @@ def upgrade() -> None:
         sa.Column("verb", sa.String(), nullable=False),
         sa.Column("scope", sa.String(), nullable=False),
         sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("holder", sa.String(), nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
         sa.Column("granted_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_allowance_agent_id")),
         sa.ForeignKeyConstraint(["granted_by"], ["member.id"], name=op.f("fk_allowance_granted_by")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_allowance")),
-        sa.UniqueConstraint("verb", "scope", "agent_id", name=op.f("uq_allowance_verb_scope_agent_id")),
+        sa.UniqueConstraint(
+            "verb", "scope", "agent_id", "holder", name=op.f("uq_allowance_verb_scope_agent_id_holder")
+        ),
         sqlite_autoincrement=True,
     )
+    with op.batch_alter_table("allowance", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_allowance_holder"), ["holder"], unique=False)
+
     op.create_table(
         "binding",
         sa.Column("address", sa.String(), nullable=False),
@@ -464,6 +534,23 @@ def upgrade() -> None:
             sqlite_where=sa.text("open_at IS NOT NULL"),
             postgresql_where=sa.text("open_at IS NOT NULL"),
         )
+
+    op.create_table(
+        "environment_call",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("environment", sa.String(), nullable=False),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("session", sa.String(), nullable=True),
+        sa.Column("report", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["environment"], ["environment.name"], name=op.f("fk_environment_call_environment")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_environment_call")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("environment_call", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_environment_call_environment"), ["environment"], unique=False)
 
     op.create_table(
         "job",
@@ -678,6 +765,66 @@ def upgrade() -> None:
             postgresql_where=sa.text("held IS NOT NULL"),
         )
 
+    op.create_table(
+        "task",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("result", sa.String(), nullable=True),
+        sa.Column("member_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("address", sa.String(), nullable=False),
+        sa.Column("conversation_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("outcome", sa.String(), nullable=False),
+        sa.Column("good_enough", sa.String(), nullable=True),
+        sa.Column("constraints", sa.Text(), nullable=False),
+        sa.Column("needs_approval", sa.String(), nullable=True),
+        sa.Column("corrections", sa.Text(), nullable=False),
+        sa.Column("environment", sa.String(), nullable=False),
+        sa.Column("deadline", sa.Float(), nullable=True),
+        sa.Column("budget", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("cost", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("leg_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("legs_left", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("checkpoint", sa.Text(), nullable=True),
+        sa.Column("wait", sa.Text(), nullable=True),
+        sa.Column("topic", sa.String(), nullable=True),
+        sa.Column("listens_since", sa.Float(), nullable=False),
+        sa.Column("last_event", sa.Text(), nullable=True),
+        sa.Column("asked", sa.Text(), nullable=False),
+        sa.Column("closing", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("closed_at", sa.Float(), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_task_agent_id")),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_task_member_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_task")),
+        sa.UniqueConstraint("conversation_id", name=op.f("uq_task_conversation_id")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("task", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_task_member_id_closed_at_id"), ["member_id", "closed_at", "id"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_task_state"), ["state"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_task_topic"),
+            ["topic"],
+            unique=False,
+            sqlite_where=sa.text("topic IS NOT NULL"),
+            postgresql_where=sa.text("topic IS NOT NULL"),
+        )
+
+    op.create_table(
+        "environment_chunk",
+        sa.Column("call_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["call_id"], ["environment_call.id"], name=op.f("fk_environment_chunk_call_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("call_id", "position", name=op.f("pk_environment_chunk")),
+    )
     op.create_table(
         "inbox_entry",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -9,11 +9,11 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from engine.kernel.refusals import Refusal
-from jobs.schedules.timing import problems
-from jobs.schedules.timing.amounts import PART
-from jobs.schedules.timing.rules import AT
-from jobs.schedules.timing.tokens import Tokens
-from jobs.schedules.timing.vocabulary import HOURS, MONTH, NUMBER_WORD, UNIT_WORD, WEEKDAY, WEEKDAYS, any_of
+from engine.kernel.timing import problems
+from engine.kernel.timing.amounts import PART
+from engine.kernel.timing.rules import AT
+from engine.kernel.timing.tokens import Tokens
+from engine.kernel.timing.vocabulary import HOURS, MONTH, NUMBER_WORD, UNIT_WORD, WEEKDAY, WEEKDAYS, any_of
 
 NEAR_WORDS = 6
 MISSPELLING_LIKENESS = 0.85

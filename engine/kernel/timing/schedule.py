@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Self
 from zoneinfo import ZoneInfo
 
 from engine.kernel.phrases import Phrase
-from jobs.schedules.timing import saying
-from jobs.schedules.timing.clocks import DAY_S, HOUR_S, MINUTE_S, reached, wall_time
-from jobs.schedules.timing.cron import fields_of
+from engine.kernel.timing import saying
+from engine.kernel.timing.clocks import DAY_S, HOUR_S, MINUTE_S, reached, wall_time
+from engine.kernel.timing.cron import fields_of
 
 END_OF_TIME = 220e9
 """Near the year 9000, in epoch seconds. Nothing fires later, so that no date overflows."""

@@ -8,7 +8,7 @@ import pytest
 
 from engine.kernel.phrases import Locale
 from engine.kernel.refusals import Code, Refusal
-from jobs.schedules.timing import Schedule, instant, read, split
+from engine.kernel.timing import Schedule, instant, read, split
 
 ZONE = "Europe/Madrid"
 

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from engine.kernel.phrases import Locale, Phrase
-from jobs.schedules.timing import Schedule, read
+from engine.kernel.timing import Schedule, read
 
 MADRID = "Europe/Madrid"
 DAY_S = 86400

@@ -4,11 +4,11 @@ import re
 from functools import cache
 from typing import Any, NamedTuple
 
-from jobs.schedules.timing import problems
-from jobs.schedules.timing.amounts import SPAN
-from jobs.schedules.timing.rules import RULES, Found, Reader, delay
-from jobs.schedules.timing.said import Said
-from jobs.schedules.timing.tokens import Tokens
+from engine.kernel.timing import problems
+from engine.kernel.timing.amounts import SPAN
+from engine.kernel.timing.rules import RULES, Found, Reader, delay
+from engine.kernel.timing.said import Said
+from engine.kernel.timing.tokens import Tokens
 
 MOST_WORDS = 40
 """In a time phrase."""

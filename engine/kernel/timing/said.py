@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from jobs.schedules.timing import problems
-from jobs.schedules.timing.amounts import Clock, Part, Span
+from engine.kernel.timing import problems
+from engine.kernel.timing.amounts import Clock, Part, Span
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from engine.kernel.refusals import Refusal
-from jobs.schedules.timing import problems, saying
-from jobs.schedules.timing.amounts import Clock, Span
-from jobs.schedules.timing.clocks import DAY_S, HOUR_S, MINUTE_S, reached, wall_time
-from jobs.schedules.timing.moments import (
+from engine.kernel.timing import problems, saying
+from engine.kernel.timing.amounts import Clock, Span
+from engine.kernel.timing.clocks import DAY_S, HOUR_S, MINUTE_S, reached, wall_time
+from engine.kernel.timing.moments import (
     DAY_FIELDS,
     FIRST_WAKING_HOUR,
     TIME_FIELDS,
@@ -19,9 +19,9 @@ from jobs.schedules.timing.moments import (
     monthdays_of,
     walls_of,
 )
-from jobs.schedules.timing.said import Said
-from jobs.schedules.timing.schedule import Cron, DayInterval, Interval, Schedule
-from jobs.schedules.timing.vocabulary import WHOLE_WEEK
+from engine.kernel.timing.said import Said
+from engine.kernel.timing.schedule import Cron, DayInterval, Interval, Schedule
+from engine.kernel.timing.vocabulary import WHOLE_WEEK
 
 _WEEK_FIELDS = ("weekdays", "but_weekdays", "repeats")
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from jobs.schedules.timing import problems
-from jobs.schedules.timing.amounts import CLOCK, MARKED, PART, PARTS, PLAIN_CLOCK, SPAN, Span, clocks_in, span_of
-from jobs.schedules.timing.vocabulary import (
+from engine.kernel.timing import problems
+from engine.kernel.timing.amounts import CLOCK, MARKED, PART, PARTS, PLAIN_CLOCK, SPAN, Span, clocks_in, span_of
+from engine.kernel.timing.vocabulary import (
     MONTH,
     MONTHS,
     NUMBER_WORD,

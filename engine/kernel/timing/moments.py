@@ -4,11 +4,11 @@ from calendar import monthrange
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 
-from jobs.schedules.timing import problems, saying
-from jobs.schedules.timing.amounts import Clock, Span
-from jobs.schedules.timing.clocks import DAY_S, HOUR_S, reached, showings, wall_time
-from jobs.schedules.timing.cron import fields_of
-from jobs.schedules.timing.said import Said
+from engine.kernel.timing import problems, saying
+from engine.kernel.timing.amounts import Clock, Span
+from engine.kernel.timing.clocks import DAY_S, HOUR_S, reached, showings, wall_time
+from engine.kernel.timing.cron import fields_of
+from engine.kernel.timing.said import Said
 
 USUAL_HOUR = 9
 """For a day with no time."""

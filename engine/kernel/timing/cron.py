@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 
 from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refusals import Refusal
-from jobs.schedules.timing.clocks import DAY_S, HOUR_S, MINUTE_S, reached, showings
-from jobs.schedules.timing.problems import invalid
-from jobs.schedules.timing.vocabulary import MONTH_NAMES, MONTHS, WEEKDAY_NAMES, WEEKDAYS
+from engine.kernel.timing.clocks import DAY_S, HOUR_S, MINUTE_S, reached, showings
+from engine.kernel.timing.problems import invalid
+from engine.kernel.timing.vocabulary import MONTH_NAMES, MONTHS, WEEKDAY_NAMES, WEEKDAYS
 
 FIELD_COUNT = 5
 HORIZON = timedelta(days=41 * 366)

@@ -3,13 +3,13 @@
 import re
 
 from engine.kernel.refusals import Refusal
-from jobs.schedules.timing import cron, leftovers, problems
-from jobs.schedules.timing.grammar import MOST_WORDS, Clause, Parser
-from jobs.schedules.timing.moments import DAY_FIELDS, TIME_FIELDS
-from jobs.schedules.timing.reading import read, schedule_of
-from jobs.schedules.timing.said import Said
-from jobs.schedules.timing.schedule import Schedule
-from jobs.schedules.timing.tokens import QUOTE, Tokens, unquoted
+from engine.kernel.timing import cron, leftovers, problems
+from engine.kernel.timing.grammar import MOST_WORDS, Clause, Parser
+from engine.kernel.timing.moments import DAY_FIELDS, TIME_FIELDS
+from engine.kernel.timing.reading import read, schedule_of
+from engine.kernel.timing.said import Said
+from engine.kernel.timing.schedule import Schedule
+from engine.kernel.timing.tokens import QUOTE, Tokens, unquoted
 
 _LEAD_IN = r"(?i)^(?:(?:me\s+)?to|me\s+(?:that|about|of)|(?:de\s+)?que|that(?=\s+(?:the|i|we|it|my|our|there)\b))\s+"
 _ADDRESSEE = r"(?:(?:remind )?me|recuerdame|avisame)(?= |$)"

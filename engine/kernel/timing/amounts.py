@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from jobs.schedules.timing.clocks import DAY_S, HOUR_S, MINUTE_S
-from jobs.schedules.timing.vocabulary import HOURS, NUMBER_WORD, UNIT, UNIT_WORD, UNITS, any_of, number
+from engine.kernel.timing.clocks import DAY_S, HOUR_S, MINUTE_S
+from engine.kernel.timing.vocabulary import HOURS, NUMBER_WORD, UNIT, UNIT_WORD, UNITS, any_of, number
 
 _AMOUNTS = {
     **dict.fromkeys(("a", "an"), Fraction(1)),

@@ -5,9 +5,9 @@ from datetime import date, datetime
 from itertools import groupby, pairwise
 
 from engine.kernel.phrases import Locale, Phrase
-from jobs.schedules.timing.clocks import DAY_S, HOUR_S, MINUTE_S
-from jobs.schedules.timing.cron import Fields
-from jobs.schedules.timing.vocabulary import MONTH_NAMES, WEEKDAY_NAMES, WEEKEND, WHOLE_WEEK, WORKING_DAYS
+from engine.kernel.timing.clocks import DAY_S, HOUR_S, MINUTE_S
+from engine.kernel.timing.cron import Fields
+from engine.kernel.timing.vocabulary import MONTH_NAMES, WEEKDAY_NAMES, WEEKEND, WHOLE_WEEK, WORKING_DAYS
 
 FEW_TIMES = 4
 """So few that a list reads better than a pace."""

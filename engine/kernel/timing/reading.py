@@ -2,13 +2,13 @@
 
 import re
 
-from jobs.schedules.timing import cron, leftovers, problems
-from jobs.schedules.timing.grammar import Parser
-from jobs.schedules.timing.moments import moment_of
-from jobs.schedules.timing.recurrences import recurrence_of
-from jobs.schedules.timing.said import Said
-from jobs.schedules.timing.schedule import Cron, Once, Schedule
-from jobs.schedules.timing.tokens import MOST_SCHEDULE_CHARS, Tokens, unquoted
+from engine.kernel.timing import cron, leftovers, problems
+from engine.kernel.timing.grammar import Parser
+from engine.kernel.timing.moments import moment_of
+from engine.kernel.timing.recurrences import recurrence_of
+from engine.kernel.timing.said import Said
+from engine.kernel.timing.schedule import Cron, Once, Schedule
+from engine.kernel.timing.tokens import MOST_SCHEDULE_CHARS, Tokens, unquoted
 
 
 def read(text: str, *, now: float, zone: str) -> Schedule:

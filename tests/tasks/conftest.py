@@ -1,0 +1,1 @@
+from tests.wednesday import office  # noqa: F401

@@ -1,0 +1,64 @@
+"""The whole story, with the real process killed between its steps."""
+
+import pytest
+
+from tests.mail_servers import Smtp
+from tests.standins.anthropic import calls, together
+from tests.standins.server import until
+from tests.tasks.script import closes, waits
+
+WORDS = {
+    "ana": ("/tarea Prepara el informe", "Bloqueado: Sections 4", "Aprobar", "Hecha · T-1", "Supuestos", "se ejecutó"),
+    "ben": ("/task Prepare the report", "Blocked: Sections 4", "Approve", "Done · T-1", "Assumed", "carried out"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WORDS)
+async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_sends_once(real_office, name):
+    office, person, smtp = real_office, getattr(real_office, name), await real_office.add(Smtp())
+    command, blocked, approve, done, assumed, carried_out = WORDS[name]
+
+    async def sees(text):
+        return await until(lambda: next((m for m in person.chat.shown if text in m.text), None), 30, repr(text))
+
+    await office.start(**smtp.env)
+    await office.carla.says("/me")
+    office.model.will(
+        calls("files.write", path="report.md", text="Revenue: ?"),
+        waits("event", person=office.carla.account, until="3s", fallback="ask", if_late="Send it with November's."),
+    )
+    await person.says(command)
+    card = await sees("month-end figures")
+    await office.crash()
+
+    late = await sees(blocked)
+    assert "Send it with November's." in late.text
+    await office.crash()
+
+    mail = {"to": "board@example.com", "subject": "Board report", "body": "Attached.", "files": ["report.md"]}
+    office.model.will(
+        calls("files.read", path="inbox/figures.txt"),
+        together(calls("files.write", path="report.md", text="Revenue: 41"), calls("mail.send", **mail)),
+        waits("decision", "approval to send it"),
+    )
+    await office.carla.sends("figures.txt", b"December revenue: 41", "text/plain", caption="T-1 here they are")
+    approval = await sees("board@example.com")
+    await card.shows("approval to send it")
+    assert "December revenue: 41" in office.model.requests[3].last
+    assert (late.buttons, smtp.received) == ([], [])
+    await office.crash()
+
+    office.model.will(
+        closes(facts=["Revenue was 41 (figures.txt, from Carla)"], assumptions=["Costs are flat"], files=["report.md"])
+    )
+    for _ in range(2):
+        await person.presses(approval, approve)
+    note = await sees(assumed)
+    await office.crash()
+
+    await card.shows(done)
+    assert len(smtp.received) == 1
+    assert all(text in note.text for text in (done, "figures.txt, from Carla", "Costs are flat", f": {carried_out}"))
+    assert [tuple(message.file) for message in person.chat.shown if message.file][-1] == ("report.md", b"Revenue: 41")
+    assert len(office.model.requests) == 6
