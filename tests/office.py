@@ -200,11 +200,11 @@ class Office:
         output, errors = await process.communicate(typed.encode())
         return process.returncode, output.decode(), errors.decode()
 
-    async def spawn(self, *arguments, pipe=asyncio.subprocess.PIPE, **env):
+    async def spawn(self, *arguments, program=RELEVO, pipe=asyncio.subprocess.PIPE, **env):
         given = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(self.home.parent), "PYTHONPATH": str(SOURCE)}
         given |= self.env | env
         process = await asyncio.create_subprocess_exec(
-            RELEVO,
+            program,
             *arguments,
             env={name: value for name, value in given.items() if value is not None},
             cwd=self.home.parent,

@@ -59,7 +59,9 @@ def _take(tx: Tx, task: Task, event: Happened, caused_by: int | None) -> bool:
     where = (task.wait or {}).get("where") or {}
     if is_a_copy or caused_by == task.conversation_id or not meets(event.data.get("values", {}), where):
         return False
-    task = tx.update(task, topic=None, last_event={"digest": seen, "at": tx.now}, listens_since=tx.now)
+    task = tx.update(
+        task, state=State.WORKING, topic=None, last_event={"digest": seen, "at": tx.now}, listens_since=tx.now
+    )
     watching.unwatch(tx, records.subject_of(task))
     kept = "".join(
         f"\nAttached, as a stored file: {_kept(tx, task, file_id)}" for file_id in event.data.get("files", ())

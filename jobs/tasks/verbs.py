@@ -67,7 +67,9 @@ def timeline(call: Call, task: Name, limit: Limit = PAGE_SIZE, cursor: Cursor | 
         told = leg.output or {}
         then = runs.reason_of(leg) or (Phrase.load(told["then"]) if told.get("then") else None)
         at = local_time(leg.started_at or leg.created_at, locale.zone)
-        return Moment(run_ref(leg.id), at, leg.state, leg.cost / MICROS, told.get("did"), then and locale.say(then))
+        return Moment(
+            run_ref(leg.id), at, leg.state, leg.cost / MICROS, told.get("did"), locale.say(then) if then else None
+        )
 
     legs = call.tx.select(Run, *where, order_by=[col(Run.id).desc()], limit=limit + 1)
     return page_of(legs, limit, moment, lambda leg: leg.id)

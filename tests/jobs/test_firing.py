@@ -7,7 +7,7 @@ from tests.standins.anthropic import calls, held, says
 
 
 def texts(place):
-    return [message.text for message in getattr(place, "chat", place).shown]
+    return [message.text for message in getattr(place, "shown", None) or place.chat.shown]
 
 
 async def ping(office, schedule, **more):

@@ -22,6 +22,13 @@ async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_send
     async def sees(text):
         return await until(lambda: next((m for m in person.chat.shown if text in m.text), None), 30, repr(text))
 
+    async def crash():
+        """Once what they have seen is on record, since a kill in between would have it posted twice."""
+        answers = sum(person.account in message.text for message in person.chat.shown)
+        await person.says("/me")
+        await until(lambda: sum(person.account in message.text for message in person.chat.shown) > answers)
+        await office.crash()
+
     await office.start(**smtp.env)
     await office.carla.says("/me")
     office.model.will(
@@ -30,11 +37,11 @@ async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_send
     )
     await person.says(command)
     card = await sees("month-end figures")
-    await office.crash()
+    await crash()
 
     late = await sees(blocked)
     assert "Send it with November's." in late.text
-    await office.crash()
+    await crash()
 
     mail = {"to": "board@example.com", "subject": "Board report", "body": "Attached.", "files": ["report.md"]}
     office.model.will(
@@ -47,7 +54,7 @@ async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_send
     await card.shows("approval to send it")
     assert "December revenue: 41" in office.model.requests[3].last
     assert (late.buttons, smtp.received) == ([], [])
-    await office.crash()
+    await crash()
 
     office.model.will(
         closes(facts=["Revenue was 41 (figures.txt, from Carla)"], assumptions=["Costs are flat"], files=["report.md"])
@@ -55,7 +62,7 @@ async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_send
     for _ in range(2):
         await person.presses(approval, approve)
     note = await sees(assumed)
-    await office.crash()
+    await crash()
 
     await card.shows(done)
     assert len(smtp.received) == 1
