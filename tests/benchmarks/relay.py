@@ -1,4 +1,4 @@
-"""The least that a bot on our libraries can do: pass each message to the model, and the answer back. It keeps nothing."""
+"""The least that a bot on our libraries can do: pass messages to the model and answers back, keeping nothing."""
 
 import asyncio
 import os
