@@ -1,0 +1,1 @@
+"""Tables, and the tasks that agents do on their rows."""

@@ -1,0 +1,1 @@
+"""From a spreadsheet, as people save it, to rows."""

@@ -1,0 +1,1 @@
+"""Row tasks: one agent, one instruction, one row."""
