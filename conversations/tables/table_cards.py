@@ -21,6 +21,7 @@ MAX_SHOWN_COLUMNS = 30
 MAX_SHOWN_GROUPS = 25
 MAX_SHOWN_PILES = 12
 MAX_STATUS_OFFERS = 2
+_STATUS_WORDS = ("etapa", "estado", "fase", "stage", "status")
 
 
 def _heading(_: Locale, name: str, rows: int) -> str:
@@ -114,9 +115,13 @@ def _imported(scene: Scene, result: Imported | Asked) -> Card:
         _columns(_, result.columns),
         *[paragraph("\n".join(result.notes))] * bool(result.notes),
     ]
-    likeliest = sorted(
-        result.status_candidates, key=lambda name: name.lower() not in ("etapa", "estado", "fase", "stage", "status")
-    )
+    likeliest = sorted(result.status_candidates, key=lambda name: name.lower() not in _STATUS_WORDS)
+    if likeliest:
+        why = _(
+            "A column with few values can be a status, which gives it a board and lets it start tasks.",
+            "Una columna con pocos valores puede ser un estado: así tiene tablero y puede iniciar tareas.",
+        )
+        text.append(paragraph(why))
     offers = [
         Button(
             _("{name} as status", "{name} como estado", name=shortened(name, 20)),

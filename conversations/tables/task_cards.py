@@ -64,7 +64,14 @@ def _card(scene: Scene, now: Progress) -> Card:
 
 def _saved(_: Locale, now: Progress) -> tuple[list[Block], list[Button]]:
     if now.count > 1:
-        return [paragraph(_("Saved, and not started.", "Guardada, sin iniciar."))], []
+        return [
+            paragraph(
+                _(
+                    "Saved. To start it, assign it with when=now.",
+                    "Guardada. Para iniciarla, asígnala con cuando=ahora.",
+                )
+            )
+        ], []
     command = _("/row assign {row} when=COLUMN=VALUE", "/fila asignar {row} cuando=COLUMNA=VALOR", row=now.rows[0])
     how = _(
         "Saved. When should it start? For a date or a value:", "Guardada. ¿Cuándo empieza? Para una fecha o un valor:"

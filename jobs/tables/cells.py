@@ -68,7 +68,8 @@ def _number(pattern: re.Pattern[str], text: str) -> str | None:
     match = pattern.fullmatch(text)
     if match is None:
         bare = UNIT.sub("", text, count=1).strip()
-        match = pattern.fullmatch(f"-{bare[1:-1].strip()}" if bare[:1] + bare[-1:] == "()" else bare)
+        is_owed = bare.endswith("-") or bare[:1] + bare[-1:] == "()"  # As ledgers write it.
+        match = pattern.fullmatch(f"-{bare[:-1].lstrip('(').strip()}" if is_owed else bare)
         if match is None:
             return None
     sign, whole, fraction, exponent = match.groups("")

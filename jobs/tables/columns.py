@@ -82,7 +82,11 @@ class Column:
         return found
 
     def refusing(self, text: str) -> Refusal:
-        one_of = Phrase("one of: {options}", "uno de estos valores: {options}", options=listed(self.options))
+        one_of = Phrase(
+            "one of: {options} (/table column adds options)",
+            "uno de estos valores: {options} (con /tabla columna se añaden opciones)",
+            options=listed(self.options),
+        )
         return Refusal(
             Code.INVALID,
             "“{text}” does not fit {column}, which takes {allowed}.",

@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from engine.kernel.catalog import Feature
 from engine.kernel.phrases import Phrase
+from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
@@ -88,7 +89,7 @@ def list_(
     else:
         wanted = wanted.where(ROWS.c.id > after).order_by(ROWS.c.id)
     ids = list(tx.execute(wanted).scalars())
-    readings.note(tx, call.caller.run if call.caller.agent else None, ids[:limit])
+    readings.note(tx, readings.reader(call.caller), ids[:limit])
     items = [views.row_view(call, sheet, row) for row in records.fetch(tx, sheet, ids[:limit])]
     following = str(after + limit if sort else ids[limit - 1]) if ids[limit:] else None
     return RowPage(items, following, table_ref(sheet.id), sheet.name)
@@ -142,7 +143,10 @@ async def board(errand: Errand, table: Name, column: Name | None = None, where: 
         piles = [pile(value) for value in (*by.options, *[None] * (None in counts))]
         return Board(views.summary_of(call, sheet), by.name, piles)
 
-    return await errand.claim.kernel.read(read)
+    found = await errand.claim.kernel.read(read)
+    shown = [number_in(row.id, "L") or 0 for pile in found.piles for row in pile.rows]
+    await errand.claim.write(lambda tx, run: readings.note(tx, readings.reader(errand.caller), shown))
+    return found
 
 
 def _groups(

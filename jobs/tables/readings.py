@@ -9,6 +9,7 @@ from engine.kernel import journal
 from engine.kernel.phrases import shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.tx import Tx
+from engine.kernel.verbs import Caller
 from jobs.tables import records
 from jobs.tables.sheets import row_ref
 from storage.prepared import Prepared
@@ -23,10 +24,20 @@ _LAST_REPLY = Prepared(
 )
 
 
+def reader(caller: Caller) -> Run | None:
+    return caller.run if caller.agent else None
+
+
 def note(tx: Tx, run: Run | None, row_ids: Sequence[int]) -> None:
     if run and run.conversation_id:
         rows = [(row_id,) for row_id in row_ids]
         tx.insert_many(RowReading, ["row_id"], rows, conversation_id=run.conversation_id, at=tx.now)
+
+
+def note_if_first(tx: Tx, run: Run | None, row_id: int) -> None:
+    """A write answers with the row. That is no reason to think that the agent has noticed a person's change."""
+    if run and not tx.find(RowReading, conversation_id=run.conversation_id, row_id=row_id):
+        note(tx, run, [row_id])
 
 
 def check(tx: Tx, run: Run | None, sheet: Sheet, row: SheetRow, fields: records.Fields) -> None:

@@ -49,7 +49,7 @@ class ChangeView:
 def get(call: Call, row: Name, table: Name | None = None) -> RowRecord:
     """Get a row's values, body and task."""
     sheet, found = reach.row(call, row, table, "read")
-    readings.note(call.tx, call.caller.run if call.caller.agent else None, [found.id])
+    readings.note(call.tx, readings.reader(call.caller), [found.id])
     return views.row_record(call, sheet, found)
 
 
@@ -59,6 +59,7 @@ def add(call: Call, table: Name, values: Values | None = None, body: Body | None
     sheet = reach.table(call, table, "write")
     fields = _fields(call, sheet, values, body)
     row = records.add(call.tx, call.caller, sheet, fields)
+    readings.note(call.tx, readings.reader(call.caller), [row.id])
     return views.row_record(call, sheet, row, triggers.after_write(call, sheet, row.id, fields, added=True))
 
 
@@ -69,10 +70,10 @@ def update(
     """Set {column: value} of a row, or replace its Markdown body."""
     sheet, found = reach.row(call, row, table, "write")
     fields = [field for field in _fields(call, sheet, values, body) if records.differences(found, [field])]
+    readings.check(call.tx, readings.reader(call.caller), sheet, found, fields)
+    readings.note_if_first(call.tx, readings.reader(call.caller), found.id)
     if not fields:
         return views.row_record(call, sheet, found)
-    if call.caller.agent:
-        readings.check(call.tx, call.caller.run, sheet, found, fields)
     changed = records.change(call.tx, call.caller, sheet, found, fields)
     return views.row_record(call, sheet, changed, triggers.after_write(call, sheet, found.id, fields, added=False))
 

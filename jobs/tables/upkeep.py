@@ -12,11 +12,12 @@ from engine.kernel.tx import Tx
 from jobs.tables import sheets
 from jobs.tables.records import ROWS
 from storage.tables import Grant, Run
-from storage.tables.sheets import RowTask, Sheet, SheetChange, SheetRow
+from storage.tables.sheets import RowReading, RowTask, Sheet, SheetChange, SheetRow
 
 feature = Feature()
 
 RESTORABLE_DAYS = 30
+READINGS_KEPT_DAYS = 90
 ROWS_A_STEP = 1000
 EXPIRED_ROWS_A_STEP = 100
 _HOLDERS = ("tables.import", "tables.alter")
@@ -99,13 +100,19 @@ def _forget_expired_rows(tx: Tx, run: Run) -> bool:
     return bool(expired)
 
 
+def _forget_old_readings(tx: Tx, run: Run) -> bool:
+    oldest = select(col(RowReading.id)).order_by(col(RowReading.id)).limit(ROWS_A_STEP)
+    is_old = col(RowReading.at) < tx.now - READINGS_KEPT_DAYS * 24 * 3600
+    return bool(tx.execute(delete(RowReading).where(col(RowReading.id).in_(oldest), is_old)).rowcount)
+
+
 async def _keep_up(claim: Claim) -> None:
     for sheet in await claim.kernel.read(lambda tx: tx.find_all(Sheet, untidy=True)):
         try:
             await hold(claim, sheet.id)
         except Refusal:
             continue  # Whoever holds it tidies it, and calls for upkeep again when it ends.
-    while await claim.write(_forget_expired_rows):
+    while await claim.write(_forget_expired_rows) or await claim.write(_forget_old_readings):
         pass
     await claim.finish(runs.complete)
 

@@ -216,3 +216,14 @@ async def test_a_stored_secret_in_a_file_does_not_reach_the_table(blank):
     await blank.do("secrets.set", name="CRM", value="hunter2-hunter2", hosts=["example.com"])
     await blank.load("Servicio,Clave\nCRM,hunter2-hunter2\n")
     assert [vars(row)["c1"] for row in await blank.office.rows(SheetRow)] == ["***"]
+
+
+async def test_a_first_import_that_is_cut_short_leaves_no_table(office, blank):
+    importing = asyncio.create_task(blank.load("Empresa,Puntos\n" + "Acme,1\n" * 50_000))
+    await eventually(lambda: office.rows(SheetRow, id=1), "the first batch")
+    await office.restart()
+    importing.cancel()
+    await office.quiet()
+
+    assert ((await blank.do("tables.list"))["items"], await office.rows(SheetRow)) == ([], [])
+    assert (await blank.load("Empresa\nAcme\n"))["rows"] == 1

@@ -47,7 +47,7 @@ def _table_in(
     there = [Column(**column) for column in known]
     there += [Column(0, BODY, name, "text") for name in (BODY_HEADER.en, BODY_HEADER.es)]
     guesses = [Guess(name, columns.find(there, name)) for name in grids.names_for(grid.header, unnamed)]
-    chunks, count = _survey(grid, guesses)
+    chunks = _survey(grid, guesses)
     kept = [n for n, guess in enumerate(guesses) if grid.header[n] or guess.filled]
     if len(kept) > MAX_COLUMNS + 1:
         raise columns.too_many()
@@ -58,12 +58,12 @@ def _table_in(
     batches = []
     while chunks:  # Each is dropped as it is converted, so that the file is in memory only once.
         cells = orjson.loads(chunks.pop())
-        batches.append(orjson.dumps(list(zip(*(guesses[n].stored(cells[n]) for n in kept), strict=True))).decode())
+        rows = zip(*(guesses[n].stored(cells[n]) for n in kept), strict=True)
+        batches.append(orjson.dumps(list(filter(any, rows))).decode())
     return {
         "columns": [vars(guesses[n].column) for n in kept],
         "few_valued": [guesses[n].column.name for n in kept if guesses[n].suits_status()],
         "notes": [note.dump() for note in notes],
-        "count": count,
         "batches": batches[::-1],
     }
 
@@ -83,8 +83,8 @@ def _lines(data: bytes, sheet: str | None, notes: list[Phrase]) -> Iterator[Line
     return grids.csv_lines(reading["text"])
 
 
-def _survey(grid: Grid, guesses: list[Guess]) -> tuple[list[bytes], int]:
-    """Show every cell to its column's guess. Returns them in chunks, by column, and how many rows they are."""
+def _survey(grid: Grid, guesses: list[Guess]) -> list[bytes]:
+    """Show every cell to its column's guess. Returns them in chunks, by column."""
     chunks, count, rows = [], 0, iter(grid.rows)
     while chunk := list(islice(rows, max(1, min(MAX_ROWS_A_BATCH, CELLS_A_BATCH // len(guesses))))):
         count += len(chunk)
@@ -100,7 +100,7 @@ def _survey(grid: Grid, guesses: list[Guess]) -> tuple[list[bytes], int]:
         for guess, values in zip(guesses, by_column, strict=True):
             guess.take(values, numbers)
         chunks.append(orjson.dumps(by_column))
-    return chunks, count
+    return chunks
 
 
 def _check_header(grid: Grid, guesses: list[Guess]) -> None:

@@ -19,7 +19,8 @@ REMEMBERED_READINGS = 20_000
 OPTION_FOR = {"number": "decimal", "date": "dates"}
 """The argument that says how a type is written."""
 
-_NO_VALUE = frozenset({"", "-", "–", "—", "n/a", "N/A", "#N/A", "NA", "N/D", "#N/D", "n/d", "null", "NULL", "NaN"})
+_EXCEL_ERRORS = {"#N/A", "#N/D", "#DIV/0!", "#¡DIV/0!", "#VALUE!", "#¡VALOR!", "#REF!", "#¡REF!"}
+_NO_VALUE = frozenset(("", "-", "–", "—", "n/a", "N/A", "NA", "n/d", "N/D", "null", "NULL", "NaN")) | _EXCEL_ERRORS
 """In a column of numbers, dates or yes and no. In one of text they are text."""
 _CODE_HEADER = re.compile(
     r"(?:\w+ de )?(?:tel|tlf|tfno|telefono|telephone|phone|movil|mobile|celular|whatsapp|fax|zip|postcode|cp|c\.p|"
@@ -116,7 +117,7 @@ class Guess:
 
     def stored(self, values: Sequence[str]) -> list[str | None]:
         if self.style is None:
-            return [_as_text(value) if value[:1] in "\x01\x02'=" else value for value in values]
+            return [_as_text(value) if value[:1] in "\x01\x02'=" else value.replace("\xa0", " ") for value in values]
         return list(map(self._readers[self.column.type, self.style], values))
 
     def could_be_a_value(self, header: str) -> bool:

@@ -35,9 +35,11 @@ class RuleView:
     notes: list[str]
 
 
-def _stakes(call: Call, table: str) -> Stakes:
-    name = reach.table(call, table, "write").name
-    summary = Phrase("Add a standing rule to {table}", "Añadir una regla a {table}", table=name)
+def _stakes(call: Call, table: str, agent: str | None) -> Stakes:
+    sheet = reach.table(call, table, "write")
+    if call.caller.agent:  # Nobody is asked to approve what would then be refused.
+        preparing.ready(call, sheet, preparing.agent_for(call, agent), setup=False)
+    summary = Phrase("Add a standing rule to {table}", "Añadir una regla a {table}", table=sheet.name)
     return Stakes(Effect.IRREVERSIBLE if call.caller.agent else Effect.REVERSIBLE, summary)
 
 

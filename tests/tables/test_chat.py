@@ -1,0 +1,94 @@
+"""/table and /row, as people use them."""
+
+import pytest
+
+from conversations.features import Repertoire
+from conversations.words import words_in
+from engine.kernel.phrases import LANGUAGES, Locale
+from tests.standins.server import until
+from tests.tables.conftest import writes
+
+
+@pytest.mark.parametrize("channel", ["telegram", "slack", "whatsapp"])
+async def test_the_sample_is_scored_from_any_channel_with_one_card(closed_office, channel):
+    office = closed_office
+    if channel != "telegram":
+        await getattr(office, f"add_{channel}")()
+    await office.start()
+    person = getattr(office, {"telegram": "ben", "slack": "sara", "whatsapp": "walt"}[channel])
+    shown = getattr(person, "chat", person).shown
+    office.model.always(writes(Score=7))
+
+    async def sees(text):
+        return (await until(lambda: [message for message in shown if text in message.text], what=text))[-1]
+
+    await person.says("/table sample")
+    await sees("These leads are made up")
+    await person.says("/table assign Leads Score this lead from 1 to 10")
+    await person.presses(await sees("Try one first, to see"), "Try one first")
+    await person.presses(await sees("the other 5 rows would cost"), "Start 5")
+    await sees("6 done")
+    assert len(shown) <= (6 if channel == "whatsapp" else 2)
+
+    await person.says("/table Leads Employees>200")
+    assert "relevo · Done" in (await sees("Employees: 240")).text
+    await person.says("/table board Leads")
+    await sees("New · 6")
+    await person.says("/row L-2")
+    await sees("Score: 7")
+
+
+async def test_every_example_in_the_help_is_a_valid_call_in_both_languages(office):
+    commands = office.kernel.part(Repertoire).commands
+    for command in (command for command in commands.all if command.noun in ("table", "row")):
+        for language in LANGUAGES:
+            verb, args = commands.parse(office.kernel.catalog, words_in(Locale(language).say(command.usage)))
+            assert verb == command.verb
+            office.kernel.catalog.verb(verb).parse(args)
+
+
+async def test_a_row_is_given_a_task_and_its_trigger_with_buttons(office, leads):
+    office.model.always(writes(Puntos=7))
+    await office.ana.presses(await leads.command("/fila asignar L-1 Busca su web"), "Preparar y seguir")
+    saved = await leads.latest()
+    assert saved.buttons == ["Ahora", "En 1 h", "En 3 h", "En 6 h", "En 12 h"]
+
+    await office.ana.presses(saved, "En 6 h")
+    assert "Pendiente" in (await leads.latest()).text
+    await office.later(6 * 3600)
+    assert (await leads.latest()).text == "L-1 · Leads · Hecha\nHecho."
+
+
+async def test_a_value_that_is_there_already_offers_to_run_now_and_a_read_only_agent_is_announced(office, leads):
+    await leads.ready("read")
+    office.model.always(writes(Puntos=7))
+    already = await leads.command("/fila asignar L-1 Mira cuando=etapa=nuevo")
+    assert "ya está en Nuevo" in already.text
+    await office.ana.presses(already, "Ejecutar ahora")
+    warning = await leads.latest()
+    assert ("solo tiene acceso de lectura" in warning.text, office.model.requests) == (True, [])
+
+    await office.ana.presses(warning, "Adelante")
+    await leads.reaches("completed")
+    assert set(await leads.column("Puntos")) == {None}
+
+
+async def test_a_page_is_turned_in_place_and_a_card_moves_its_row(office, leads):
+    await leads.load("Empresa\n" + "".join(f"Empresa {n}\n" for n in range(6, 12)))
+    page = await leads.command("/tabla leads")
+    await office.ana.presses(page, "Más")
+    await page.shows("Empresa 11")
+    assert "Muñoz" not in page.text
+
+    await office.ana.presses(page, "L-11")
+    await office.ana.presses(await leads.latest(), "→ Calificado")
+    assert "Etapa: Calificado" in (await leads.latest()).text
+    assert "Alta: 3 abr 2027" in (await leads.command("/fila cambiar L-11 alta=03/04/2027")).text
+
+
+async def test_the_widest_table_has_cards_that_fit(office, blank):
+    header = ",".join(f"Columna con nombre largo {n}" for n in range(100))
+    await office.ana.sends("ancha.csv", f"{header}\n{','.join(['texto ' * 99] * 100)}\n".encode(), "text/csv")
+    assert "y 70 más" in (await blank.latest()).text
+    assert "Historial" in (await blank.command("/fila L-1")).buttons
+    assert "admite 100 columnas" in (await blank.command("/tabla columna ancha Otra tipo=texto")).text
