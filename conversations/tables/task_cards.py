@@ -1,5 +1,6 @@
 """The cards of row tasks. An assignment's is drawn from its present state each time it is shown."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -31,15 +32,15 @@ feature = ChatFeature()
 BAR_CELLS = 10
 MAX_ANSWER_CHARS = 3000
 MAX_TRIAL_ANSWER_CHARS = 400
-_COUNTED = {
-    State.COMPLETED: Phrase("{n:number} done", "{n:# hecha|# hechas}"),
-    State.FAILED: Phrase("{n:number} failed", "{n:# fallida|# fallidas}"),
-    State.TIMEOUT: Phrase("{n:number} timed out", "{n:number} sin tiempo"),
-    State.NEEDS_REVIEW: Phrase("{n:number} to review", "{n:number} por revisar"),
-    State.RUNNING: Phrase("{n:number} running", "{n:number} en curso"),
-    State.QUEUED: Phrase("{n:number} queued", "{n:number} en cola"),
-    State.PENDING: Phrase("{n:number} pending", "{n:# pendiente|# pendientes}"),
-    State.CANCELLED: Phrase("{n:number} cancelled", "{n:# cancelada|# canceladas}"),
+_COUNTED: Mapping[State, Callable[[int], Phrase]] = {
+    State.COMPLETED: lambda n: Phrase("{n:number} done", "{n:# hecha|# hechas}", n=n),
+    State.FAILED: lambda n: Phrase("{n:number} failed", "{n:# fallida|# fallidas}", n=n),
+    State.TIMEOUT: lambda n: Phrase("{n:number} timed out", "{n:number} sin tiempo", n=n),
+    State.NEEDS_REVIEW: lambda n: Phrase("{n:number} to review", "{n:number} por revisar", n=n),
+    State.RUNNING: lambda n: Phrase("{n:number} running", "{n:number} en curso", n=n),
+    State.QUEUED: lambda n: Phrase("{n:number} queued", "{n:number} en cola", n=n),
+    State.PENDING: lambda n: Phrase("{n:number} pending", "{n:# pendiente|# pendientes}", n=n),
+    State.CANCELLED: lambda n: Phrase("{n:number} cancelled", "{n:# cancelada|# canceladas}", n=n),
 }
 
 
@@ -121,7 +122,7 @@ def _going(_: Locale, now: Progress) -> tuple[list[Block], list[Button]]:
     which, unfinished, total = {"assignment": now.id}, _unfinished(now), sum(now.states.values())
     if not total:
         return [paragraph(_("Nothing was started.", "No se ha iniciado nada."))], []
-    lines = [" · ".join(_(words.en, words.es, n=now.states[s]) for s, words in _COUNTED.items() if s in now.states)]
+    lines = [" · ".join(_.say(words(now.states[s])) for s, words in _COUNTED.items() if s in now.states)]
     if total == 1:
         lines = [_.say(STATE_NAMES[next(iter(now.states))])]
     else:

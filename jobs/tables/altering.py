@@ -53,8 +53,13 @@ def _stakes(
     if not plan.loses:
         return Stakes(Effect.REVERSIBLE, plan.summary)
     reach.require(call, sheet, "full")
-    summary = Phrase("{what} in {table}, losing {loss}", "{what} en {table} y perder {loss}", table=sheet.name)
-    summary.values |= {"what": plan.summary, "loss": plan.loses}
+    summary = Phrase(
+        "{what} in {table}, losing {loss}",
+        "{what} en {table} y perder {loss}",
+        what=plan.summary,
+        table=sheet.name,
+        loss=plan.loses,
+    )
     return Stakes(Effect.IRREVERSIBLE, summary, unconfirmed=not confirm)
 
 

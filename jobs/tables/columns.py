@@ -173,10 +173,9 @@ def no_choice(column: str | None) -> Refusal:
     return Refusal(
         Code.INVALID,
         "That needs a status or select column. To make one: /table column TABLE {column} type=status",
-        "Para eso hace falta una columna de estado o de selección. Para tener una: /tabla columna TABLA {columna} "
+        "Para eso hace falta una columna de estado o de selección. Para tener una: /tabla columna TABLA {column} "
         "tipo=estado",
-        column=column or "COLUMN",
-        columna=column or "COLUMNA",
+        column=column or Phrase("COLUMN", "COLUMNA"),
     )
 
 

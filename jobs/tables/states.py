@@ -1,6 +1,6 @@
 """The states of a row's task, as people type them."""
 
-from engine.kernel.phrases import shortened
+from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.runs import State
 from jobs.tables.columns import name_key
@@ -26,10 +26,9 @@ def state_named(word: object) -> State | None:
     if name_key(str(word)) not in _WORDS:
         raise Refusal(
             Code.INVALID,
-            "A task is never “{word}”. Its states are: {english}.",
-            "Una tarea nunca está «{word}». Sus estados son: {spanish}.",
+            "A task is never “{word}”. Its states are: {states}.",
+            "Una tarea nunca está «{word}». Sus estados son: {states}.",
             word=shortened(str(word), 40),
-            english=", ".join(_ENGLISH),
-            spanish=", ".join(_SPANISH),
+            states=Phrase(", ".join(_ENGLISH), ", ".join(_SPANISH)),
         )
     return _WORDS[name_key(str(word))]

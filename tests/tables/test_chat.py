@@ -16,11 +16,11 @@ async def test_the_sample_is_scored_from_any_channel_with_one_card(closed_office
         await getattr(office, f"add_{channel}")()
     await office.start()
     person = getattr(office, {"telegram": "ben", "slack": "sara", "whatsapp": "walt"}[channel])
-    shown = getattr(person, "chat", person).shown
+    place = getattr(person, "chat", person)
     office.model.always(writes(Score=7))
 
     async def sees(text):
-        return (await until(lambda: [message for message in shown if text in message.text], what=text))[-1]
+        return (await until(lambda: [message for message in place.shown if text in message.text], what=text))[-1]
 
     await person.says("/table sample")
     await sees("These leads are made up")
@@ -28,7 +28,7 @@ async def test_the_sample_is_scored_from_any_channel_with_one_card(closed_office
     await person.presses(await sees("Try one first, to see"), "Try one first")
     await person.presses(await sees("the other 5 rows would cost"), "Start 5")
     await sees("6 done")
-    assert len(shown) <= (6 if channel == "whatsapp" else 2)
+    assert len(place.shown) <= (6 if channel == "whatsapp" else 2)
 
     await person.says("/table Leads Employees>200")
     assert "relevo · Done" in (await sees("Employees: 240")).text

@@ -135,9 +135,15 @@ def _rows(grid: Grid, header: list[str], lines: Iterable[Line]) -> Iterator[Line
                 held = []
             yield number, cells
     for number, cells in held:
-        note = Phrase("Line {n:number} (“{text}”) is left out.", "Se omite la línea {n:number} («{text}»).", n=number)
-        note.values["text"] = shortened(unmarked(next(filter(None, cells))), 40)
-        grid.notes.append(note)
+        text = shortened(unmarked(next(filter(None, cells))), 40)
+        grid.notes.append(
+            Phrase(
+                "Line {n:number} (“{text}”) is left out.",
+                "Se omite la línea {n:number} («{text}»).",
+                n=number,
+                text=text,
+            )
+        )
 
 
 def _is_footer(cells: list[str], stands_apart: bool) -> bool:

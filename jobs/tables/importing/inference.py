@@ -149,6 +149,7 @@ class Guess:
         ]
 
     def _in_doubt(self, type_: str, line: int, value: str) -> Doubt:
+        one, other = (_in_words(type_, read(value) or "") for read in self._readers.values())
         problem = Phrase(
             "{column} can be read in two ways: “{value}”, on line {line:number}, may be {one} or {other}. How is it "
             "written?",
@@ -157,9 +158,9 @@ class Guess:
             column=self.column.name,
             value=value,
             line=line,
+            one=one,
+            other=other,
         )
-        readings = (_in_words(type_, read(value) or "") for read in self._readers.values())
-        problem.values |= dict(zip(("one", "other"), readings, strict=True))
         return Doubt(problem, [(_STYLE_NAMES[style], {OPTION_FOR[type_]: style}) for _, style in self._readers])
 
 

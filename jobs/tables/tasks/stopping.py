@@ -90,8 +90,12 @@ def follow_column(
 def _tell_its_maker(tx: Tx, rule: Assignment, reason: Phrase) -> None:
     maker = tx.get(Member, rule.requester_id)
     if rule.address and maker.removed_at is None:
-        ended = Phrase("The rule {ref} has ended. {reason}", "La regla {ref} ha terminado. {reason}", reason=reason)
-        ended.values["ref"] = views.assignment_ref(rule.id)
+        ended = Phrase(
+            "The rule {ref} has ended. {reason}",
+            "La regla {ref} ha terminado. {reason}",
+            ref=views.assignment_ref(rule.id),
+            reason=reason,
+        )
         outbox.say(tx, rule.address, ended, reader_id=maker.id)
 
 
