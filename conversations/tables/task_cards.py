@@ -8,14 +8,13 @@ from conversations.cards import Button, Card
 from conversations.document import Block, Quote, bullets, paragraph
 from conversations.features import ChatFeature, Scene
 from conversations.markup import parse
-from conversations.runs.cards import STATE_NAMES
 from conversations.tables import wording
 from conversations.tables.commands import ROWS_A_CARD
 from conversations.tables.wording import hint
 from engine.kernel import runs
 from engine.kernel.phrases import Locale, Phrase, shortened
 from engine.kernel.refs import number_in, run_ref
-from engine.kernel.runs import UNFINISHED, State
+from engine.kernel.runs import STATE_NAMES, UNFINISHED, State
 from engine.kernel.values import Page
 from jobs.tables.questions import Asked
 from jobs.tables.sheets import row_ref

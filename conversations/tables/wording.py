@@ -6,9 +6,9 @@ from datetime import datetime
 from conversations.cards import Button, Card
 from conversations.document import Paragraph, Span, paragraph
 from conversations.features import Scene
-from conversations.runs.cards import STATE_NAMES
 from engine.kernel.phrases import Locale, shortened
 from engine.kernel.refs import number_in
+from engine.kernel.runs import STATE_NAMES
 from jobs.tables.columns import CHOICES, TYPE_NAMES, Value, listed
 from jobs.tables.questions import Asked
 from jobs.tables.sheets import columns_of

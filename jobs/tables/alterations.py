@@ -126,7 +126,7 @@ def _with_readings(tx: Tx, sheet: Sheet, wish: Wish, plan: Plan, old: Column, ne
         )
     style, loses = best[0] or "", None
     if unfit := [value for value in values if style not in readings[value]]:
-        example = shortened(unfit[0], 40)
+        example = shortened(min(unfit), 40)
         loses = Phrase("values such as “{example}”", "valores como «{example}»", example=example)
     elif len(values) > MAX_CHECKED_VALUES:
         loses = Phrase("any value that does not fit", "cualquier valor que no encaje")

@@ -12,7 +12,7 @@ from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Role, is_admin
 from engine.kernel.tx import Tx
-from engine.kernel.verbs import Call, Caller
+from engine.kernel.verbs import NO_AGENT, Call, Caller, Effect, Stakes
 from jobs.tables import columns, records, sheets
 from jobs.tables.sheets import row_ref, table_ref
 from storage.tables import Member
@@ -115,6 +115,11 @@ def require(call: Call, sheet: Sheet, needs: str) -> Sheet:
             owner=call.tx.get(Member, sheet.owner_id).name,
         )
     return sheet
+
+
+def for_a_person_to_decide(call: Call, summary: Phrase) -> Stakes:
+    """The stakes of widening who reaches a table, or what runs on it unasked."""
+    return Stakes(Effect.REVERSIBLE if call.caller.via in NO_AGENT else Effect.IRREVERSIBLE, summary)
 
 
 def is_name_free(call: Call, name: str, *, but: int | None = None) -> bool:

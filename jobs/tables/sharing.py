@@ -14,7 +14,7 @@ from engine.kernel.phrases import Phrase, folded
 from engine.kernel.roles import Permission, Role
 from engine.kernel.tx import Tx
 from engine.kernel.values import Name
-from engine.kernel.verbs import Call, Caller, Effect, Stakes, Via
+from engine.kernel.verbs import IN_PERSON, Call, Caller, Effect, Stakes
 from engine.tools.messages.destinations import spelt_out
 from jobs.tables import reach, sheets, views
 from jobs.tables.reach import ACCESS_NAMES, EVERYONE, RANK, Access
@@ -39,12 +39,12 @@ def _as_member(call: Call) -> Call:
 def _to_share(call: Call, table: str) -> Sheet:
     """A person may name a private table in a group, in order to share it there."""
     in_person = Call(call.tx, Caller(call.member, call.caller.via))
-    return reach.table(call if call.caller.via == Via.AGENT else in_person, table, "full")
+    return reach.table(in_person if call.caller.via in IN_PERSON else call, table, "full")
 
 
 def _stakes_of_sharing(call: Call, table: str, to: str) -> Stakes:
     summary = Phrase("Share {table} with {to}", "Compartir {table} con {to}", table=_to_share(call, table).name, to=to)
-    return Stakes(Effect.IRREVERSIBLE if call.caller.agent else Effect.REVERSIBLE, summary)
+    return reach.for_a_person_to_decide(call, summary)
 
 
 @feature.verb("tables.share", needs=Permission.TABLE_WRITE, effect=_stakes_of_sharing)
@@ -93,8 +93,8 @@ def _stakes_of_attaching(call: Call, agent: str, table: str, access: str) -> Sta
         access=ACCESS_NAMES[access],
         table=sheet.name,
     )
-    asks = call.caller.agent and sheets.attachment(call.tx, sheet, found) != access
-    return Stakes(Effect.IRREVERSIBLE if asks else Effect.REVERSIBLE, summary)
+    is_so_already = sheets.attachment(call.tx, sheet, found) == access
+    return Stakes(Effect.REVERSIBLE) if is_so_already else reach.for_a_person_to_decide(call, summary)
 
 
 @feature.verb("agents.attach_database", needs=Permission.TABLE_WRITE, effect=_stakes_of_attaching)
@@ -113,7 +113,7 @@ def attach(
 def _stakes_of_detaching(call: Call, agent: str, table: str) -> Stakes:
     name = _to_attach(call, agent, table, "write").name
     summary = Phrase("Detach {table} from {agent}", "Desconectar {table} de {agent}", table=name, agent=agent)
-    return Stakes(Effect.IRREVERSIBLE if call.caller.agent else Effect.REVERSIBLE, summary)
+    return reach.for_a_person_to_decide(call, summary)
 
 
 @feature.verb("agents.detach_database", needs=Permission.TABLE_WRITE, effect=_stakes_of_detaching)

@@ -2,23 +2,13 @@
 
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refusals import Code, Refusal
-from engine.kernel.runs import State
+from engine.kernel.runs import STATE_NAMES, State
 from jobs.tables.columns import name_key
 
-_SPANISH = {
-    "ninguna": None,
-    "pendiente": State.PENDING,
-    "en cola": State.QUEUED,
-    "en curso": State.RUNNING,
-    "por revisar": State.NEEDS_REVIEW,
-    "hecha": State.COMPLETED,
-    "fallida": State.FAILED,
-    "sin tiempo": State.TIMEOUT,
-    "cancelada": State.CANCELLED,
+_STATES = [state for state in State if state != State.SKIPPED]
+_WORDS: dict[str, State | None] = {"": None, "none": None, "ninguna": None} | {
+    name_key(word): state for state in _STATES for word in (state, STATE_NAMES[state].en, STATE_NAMES[state].es)
 }
-_ENGLISH = {state or "none": state for state in _SPANISH.values()}
-_AS_SHOWN = {"": None, "done": State.COMPLETED, "timed out": State.TIMEOUT, "needs review": State.NEEDS_REVIEW}
-_WORDS = _SPANISH | _ENGLISH | _AS_SHOWN
 
 
 def state_named(word: object) -> State | None:
@@ -26,9 +16,9 @@ def state_named(word: object) -> State | None:
     if name_key(str(word)) not in _WORDS:
         raise Refusal(
             Code.INVALID,
-            "A task is never “{word}”. Its states are: {states}.",
-            "Una tarea nunca está «{word}». Sus estados son: {states}.",
+            "A task is never “{word}”. Its states are: none, {states}.",
+            "Una tarea nunca está «{word}». Sus estados son: ninguna, {states}.",
             word=shortened(str(word), 40),
-            states=Phrase(", ".join(_ENGLISH), ", ".join(_SPANISH)),
+            states=Phrase(", ".join(_STATES), ", ".join(STATE_NAMES[state].es.lower() for state in _STATES)),
         )
     return _WORDS[name_key(str(word))]

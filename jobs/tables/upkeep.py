@@ -100,19 +100,13 @@ def _forget_expired_rows(tx: Tx, run: Run) -> bool:
     return bool(expired)
 
 
-def _forget_old_readings(tx: Tx, run: Run) -> bool:
-    oldest = select(col(RowReading.id)).order_by(col(RowReading.id)).limit(ROWS_A_STEP)
-    is_old = col(RowReading.at) < tx.now - READINGS_KEPT_DAYS * 24 * 3600
-    return bool(tx.execute(delete(RowReading).where(col(RowReading.id).in_(oldest), is_old)).rowcount)
-
-
 async def _keep_up(claim: Claim) -> None:
     for sheet in await claim.kernel.read(lambda tx: tx.find_all(Sheet, untidy=True)):
         try:
             await hold(claim, sheet.id)
         except Refusal:
             continue  # Whoever holds it tidies it, and calls for upkeep again when it ends.
-    while await claim.write(_forget_expired_rows) or await claim.write(_forget_old_readings):
+    while await claim.write(_forget_expired_rows):
         pass
     await claim.finish(runs.complete)
 
@@ -133,4 +127,5 @@ def _let_go(tx: Tx, event: RunEnded) -> None:
 
 @feature.on(Tidying)
 def _once_a_day(tx: Tx, event: Tidying) -> None:
+    event.delete(tx, RowReading, col(RowReading.at) < tx.now - READINGS_KEPT_DAYS * 24 * 3600)
     schedule(tx)

@@ -30,7 +30,7 @@ async def test_columns_are_added_renamed_and_retyped_with_their_values(leads):
     ("column", "how", "loss"),
     [
         ("Empresa", {"drop": True}, "perder 5 valores"),
-        ("Empresa", {"type": "number"}, "perder valores como «Panadería Muñoz»"),
+        ("Empresa", {"type": "number"}, "perder valores como «Clínica del Mar»"),
         ("Etapa", {"drop_options": ["Nuevo"]}, "perder 5 valores"),
     ],
 )

@@ -92,3 +92,13 @@ async def test_the_widest_table_has_cards_that_fit(office, blank):
     assert "y 70 más" in (await blank.latest()).text
     assert "Historial" in (await blank.command("/fila L-1")).buttons
     assert "admite 100 columnas" in (await blank.command("/tabla columna ancha Otra tipo=texto")).text
+
+
+@pytest.mark.slow
+async def test_the_command_line_imports_exports_and_asks_before_deleting(closed_office, tmp_path):
+    (tmp_path / "leads.csv").write_text("Company;Amount\nMuñoz;1.234,5\n")
+
+    assert "I imported 1 row" in (await closed_office.shell("table", "import", "leads.csv", "Leads"))[1]
+    await closed_office.shell("table", "export", "Leads", "csv")
+    assert (tmp_path / "Leads.csv").read_text("utf-8-sig") == "Company,Amount\nMuñoz,1234.5\n"
+    assert "Delete Leads and its 1 row for good" in (await closed_office.shell("table", "delete", "Leads"))[1]

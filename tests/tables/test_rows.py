@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.kernel.events import Happened, Tidying
+from engine.kernel.events import Happened
 from engine.kernel.refusals import Refusal
 from storage.tables.sheets import SheetRow
 from tests.tables.conftest import COMPANIES
@@ -115,11 +115,10 @@ async def test_a_deleted_row_can_be_restored_for_thirty_days(office, leads):
     await office.later(29 * DAY)
     await leads.do("rows.restore", row="L-1")
     await office.later(2 * DAY)
-    with pytest.raises(Refusal, match="more than 30 days ago"):
-        await leads.do("rows.restore", row="L-2")
-    await office.kernel.write(lambda tx: tx.emit(Tidying()))
     await office.quiet()
 
+    with pytest.raises(Refusal, match="There is no row L-2"):
+        await leads.do("rows.restore", row="L-2")
     assert [row.id for row in await office.rows(SheetRow)] == [1, 3, 4, 5]
     assert (await leads.do("tables.describe", table="Leads"))["rows"] == 4
 

@@ -16,7 +16,7 @@ from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.values import Name
-from engine.kernel.verbs import Call, Caller, Effect, Errand, Stakes
+from engine.kernel.verbs import IN_PERSON, Call, Caller, Effect, Errand, Stakes
 from engine.tools.files import sources
 from engine.tools.files.parsing import TooCostly, Unparsable, parse_in_child
 from engine.tools.files.verbs import FilePath
@@ -53,7 +53,7 @@ class Imported:
 def _stakes(call: Call, table: str | None, agent: str | None) -> Stakes:
     if table and (found := reach.find(call, table)):
         reach.require(call, found, "write")
-    if agent and definitions.named(call.tx, agent) and (call.caller.agent or call.caller.key):
+    if agent and definitions.named(call.tx, agent) and call.caller.via not in IN_PERSON:
         raise Refusal(
             Code.FORBIDDEN,
             "Only a person can attach a table as they import it. Use agents.attach_database.",

@@ -11,7 +11,7 @@ from engine.kernel.phrases import Phrase, folded, joined
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.values import Name, moment_in
-from engine.kernel.verbs import Call
+from engine.kernel.verbs import IN_PERSON, Call
 from jobs.tables import columns, questions, sheets, terms
 from jobs.tables.columns import CHOICES
 from jobs.tables.questions import Asked
@@ -79,7 +79,7 @@ def ready(call: Call, sheet: Sheet, agent: Agent, *, setup: bool) -> Sheet | Ask
     is_off, is_detached = sheet.max_concurrent is None, sheets.attachment(tx, sheet, agent) is None
     if not (is_off or is_detached):
         return sheet
-    if setup and not call.caller.agent and not call.caller.key:
+    if setup and call.caller.via in IN_PERSON:
         if is_detached:
             sheets.attach(tx, sheet, agent, "write")
         return settings.set_limits(call, sheet) if is_off else sheet
@@ -89,7 +89,7 @@ def ready(call: Call, sheet: Sheet, agent: Agent, *, setup: bool) -> Sheet | Ask
         Phrase("{agent} is not attached to {table}.", "{agent} no tiene conectada {table}.", **names),
     ]
     problem = joined([phrase for phrase, lacks in zip(missing, (is_off, is_detached), strict=True) if lacks], " ")
-    if call.caller.agent or call.caller.key:
+    if call.caller.via not in IN_PERSON:
         verbs = ["tables.enable_tasks"] * is_off + ["agents.attach_database"] * is_detached
         first = Phrase("First call {verbs}.", "Antes llama a {verbs}.", verbs=", ".join(verbs))
         raise Refusal.of(Code.CONFLICT, joined([problem, first], " "))

@@ -8,7 +8,7 @@ from engine.kernel.phrases import Phrase, folded, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.values import Name, Page, Switch
-from engine.kernel.verbs import Call, Effect, Stakes
+from engine.kernel.verbs import NO_AGENT, Call, Effect, Stakes
 from jobs.tables import reach, views
 from jobs.tables.questions import Asked
 from jobs.tables.tasks import assignments, preparing, progress, stopping
@@ -37,10 +37,10 @@ class RuleView:
 
 def _stakes(call: Call, table: str, agent: str | None) -> Stakes:
     sheet = reach.table(call, table, "write")
-    if call.caller.agent:  # Nobody is asked to approve what would then be refused.
+    if call.caller.via not in NO_AGENT:  # Nobody is asked to approve what would then be refused.
         preparing.ready(call, sheet, preparing.agent_for(call, agent), setup=False)
     summary = Phrase("Add a standing rule to {table}", "Añadir una regla a {table}", table=sheet.name)
-    return Stakes(Effect.IRREVERSIBLE if call.caller.agent else Effect.REVERSIBLE, summary)
+    return reach.for_a_person_to_decide(call, summary)
 
 
 @feature.verb("tables.add_rule", needs=Permission.TABLE_WRITE, effect=_stakes)
