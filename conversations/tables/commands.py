@@ -61,7 +61,7 @@ feature.commands += [
     ),
     _command(
         "table info/tabla info",
-        "tables.describe",
+        "tables.get",
         "table...",
         "Its columns, people and agents | Leads",
         "Sus columnas, personas y agentes | Leads",

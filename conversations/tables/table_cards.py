@@ -57,7 +57,7 @@ def _tables(scene: Scene, page: Page[TableSummary]) -> Card:
     return Card(_("Tables", "Tablas"), (bullets(lines), paragraph(how)), buttons=(*opens, *scene.more(page)))
 
 
-@feature.result("tables.describe", "tables.create", "tables.alter", "tables.enable_tasks", "tables.disable_tasks")
+@feature.result("tables.get", "tables.create", "tables.alter", "tables.enable_tasks", "tables.disable_tasks")
 @feature.result("agents.attach_database", "agents.detach_database")
 def _table(scene: Scene, table: TableView, *more: Block) -> Card:
     _ = scene.locale

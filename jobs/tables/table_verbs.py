@@ -72,8 +72,8 @@ def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None) ->
     return page_of(found, limit, lambda sheet: views.summary_of(call, sheet), lambda sheet: sheet.id)
 
 
-@feature.verb("tables.describe", needs=Permission.TABLE_READ, effect=Effect.READ)
-def describe(call: Call, table: Name) -> TableView:
+@feature.verb("tables.get", needs=Permission.TABLE_READ, effect=Effect.READ)
+def get(call: Call, table: Name) -> TableView:
     """Get a table's columns, who shares it, its agents and its task limits."""
     return views.table_view(call, reach.table(call, table, "read"))
 

@@ -87,11 +87,11 @@ async def test_a_read_only_agent_cannot_write_by_any_verb(office, leads):
     verbs = office.kernel.catalog.verbs
     writing = {n for n, verb in verbs.items() if verb.needs == "table.write" and verb.effect != Effect.READ}
     assert writing - set(attempts) == {"tables.create", "agents.attach_database", "agents.detach_database"}
-    before = await leads.rows(), await leads.do("tables.describe", table="Leads")
+    before = await leads.rows(), await leads.do("tables.get", table="Leads")
 
     for verb, args in attempts.items():
         assert "Error (forbidden)" in await leads.agent_tries(verb, **args), verb
-    assert (await leads.rows(), await leads.do("tables.describe", table="Leads")) == before
+    assert (await leads.rows(), await leads.do("tables.get", table="Leads")) == before
 
 
 async def test_a_person_decides_when_an_agent_asks_for_a_table(office, leads):
@@ -100,14 +100,14 @@ async def test_a_person_decides_when_an_agent_asks_for_a_table(office, leads):
     await office.ana.says("conéctate a Leads")
     card = await office.ana.next_card()
     assert "Dar a Relevo acceso «total» a Leads" in card.text
-    assert (await leads.do("tables.describe", table="Leads"))["agents"] == {}
+    assert (await leads.do("tables.get", table="Leads"))["agents"] == {}
 
     await office.ana.presses(card, "Aprobar")
     await office.quiet()
-    assert (await leads.do("tables.describe", table="Leads"))["agents"] == {"relevo": "full"}
+    assert (await leads.do("tables.get", table="Leads"))["agents"] == {"relevo": "full"}
 
 
 async def test_the_tables_of_someone_who_leaves_pass_to_the_admins(office, blank):
     await office.do("tables.create", by=office.ben, name="Mine", columns=["a"])
     await blank.do("members.remove", member="ben")
-    assert (await blank.do("tables.describe", table="Mine"))["access"] == "full"
+    assert (await blank.do("tables.get", table="Mine"))["access"] == "full"

@@ -150,10 +150,10 @@ MANY = "".join(f"Empresa {n},Nuevo\n" for n in range(1500))
     ids=["quote", "cells", "value", "key", "cut", "formula", "binary", "empty"],
 )
 async def test_a_broken_file_changes_nothing(office, leads, content, cause):
-    before = await leads.rows(), await leads.do("tables.describe", table="Leads")
+    before = await leads.rows(), await leads.do("tables.get", table="Leads")
     with pytest.raises(Refusal, match=cause):
         await leads.load(content, key="Empresa")
-    assert (await leads.rows(), await leads.do("tables.describe", table="Leads")) == before
+    assert (await leads.rows(), await leads.do("tables.get", table="Leads")) == before
 
     await leads.load("Empresa\nAcme\n")
     assert [(row.id > 5, row.until) for row in await office.rows(SheetRow)] == [(False, None)] * 5 + [(True, None)]

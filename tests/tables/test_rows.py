@@ -120,7 +120,7 @@ async def test_a_deleted_row_can_be_restored_for_thirty_days(office, leads):
     with pytest.raises(Refusal, match="There is no row L-2"):
         await leads.do("rows.restore", row="L-2")
     assert [row.id for row in await office.rows(SheetRow)] == [1, 3, 4, 5]
-    assert (await leads.do("tables.describe", table="Leads"))["rows"] == 4
+    assert (await leads.do("tables.get", table="Leads"))["rows"] == 4
 
 
 async def test_other_features_hear_of_changed_added_and_imported_rows(office, leads):

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import openpyxl
 import pytest
-from tests.mail_servers import Smtp
 
+from tests.mail_servers import Smtp
 from tests.standins.anthropic import calls, says
 from tests.tables.conftest import Leads
 
