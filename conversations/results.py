@@ -17,7 +17,7 @@ from engine.kernel.refs import decision_ref
 from engine.kernel.refusals import Refusal
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller, Via
-from storage.tables import Notice
+from storage.tables import Decision, Notice
 
 feature = ChatFeature()
 
@@ -38,7 +38,7 @@ def show(
     tx: Tx, caller: Caller, verb: str, args: Mapping[str, Any], outcome: gate.Outcome, *, to: str, pressed: str | None
 ) -> None:
     """`pressed` is the message whose button made the call."""
-    if isinstance(outcome, gate.InReview):
+    if isinstance(outcome, gate.InReview) and tx.get(Decision, outcome.decision_id).admin_only:
         waits = Phrase(
             "It waits for an admin: {ref}.", "Espera a un administrador: {ref}.", ref=decision_ref(outcome.decision_id)
         )

@@ -114,7 +114,7 @@ class Transaction:
     def count(self, model: type[SQLModel], *where: ColumnElement[bool]) -> int:
         return int(self.execute(select(func.count()).select_from(table_of(model)).where(*where)).scalar_one())
 
-    def execute(self, statement: Executable) -> CursorResult[Any]:
+    def execute(self, statement: Executable) -> CursorResult[*tuple[Any, ...]]:
         return self._connection.execute(statement)
 
     def query(self, statement: Prepared, /, **values: Any) -> list[dict[str, Any]]:

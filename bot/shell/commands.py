@@ -35,6 +35,9 @@ async def run(settings: Settings, argv: Sequence[str]) -> None:
     async with here(settings) as kernel:
         verb, args = kernel.part(Repertoire).commands.parse(kernel.catalog, words)
         result = await do_here(kernel, verb, args)
+        if isinstance(result, dict) and result.get("state") == "needs_review" and "decision" in result:
+            verb, args = "decisions.get", {"decision": result["decision"]}
+            result = await do_here(kernel, verb, args)
 
         def card(tx: Tx) -> Card:
             reader = app.operator(tx).member

@@ -154,7 +154,7 @@ def _needs_review(tx: Tx, caller: Caller, verb: Verb, stakes: Stakes, fingerprin
     if caller.via == Via.JOB and caller.agent is None:  # Nobody is there, so the call is nobody's yes.
         return True
     if not caller.is_model:  # A person's own call is their yes.
-        return stakes.admin_only and not is_admin(caller.member)
+        return stakes.unconfirmed or (stakes.admin_only and not is_admin(caller.member))
     if caller.agent is None:  # Standing permissions are given to our own agents alone.
         return True
     scope, holder = stakes.scope and stakes.scope.key, caller.run and caller.run.input.get("holder")

@@ -94,7 +94,14 @@ def ask(tx: Tx, run: Run, caller: Caller, stakes: Stakes, purpose: str) -> Decis
         requester_id=caller.member.id,
         origin=caller.address,
         admin_only=stakes.admin_only,
+        fold=_fold(run, caller, to),
     )
+
+
+def _fold(run: Run, caller: Caller, to: Audience) -> str | None:
+    """The runs of one bulk have a `fold` in their input, so that their calls of one verb share a card."""
+    bulk = caller.run and caller.run.input.get("fold")
+    return ":".join([bulk, run.input["verb"], *to.rows()]) if bulk else None
 
 
 def _approvers(tx: Tx, caller: Caller, stakes: Stakes) -> Audience:

@@ -16,6 +16,8 @@ class Permission(StrEnum):
     AGENT_CREATE = "agent.create"
     AGENT_MANAGE = "agent.manage"
     TOOL_USE = "tool.use"
+    TABLE_READ = "table.read"
+    TABLE_WRITE = "table.write"
     RUN_READ = "run.read"
     CRONJOB_VIEW = "cronjob.view"
     CRONJOB_VIEW_ALL = "cronjob.view.all"
@@ -58,6 +60,8 @@ _MEMBER = _REVIEWER | {
     Permission.AGENT_READ,
     Permission.AGENT_CREATE,
     Permission.TOOL_USE,
+    Permission.TABLE_READ,
+    Permission.TABLE_WRITE,
     Permission.RUN_READ,
     Permission.CRONJOB_VIEW,
     Permission.CRONJOB_CREATE,

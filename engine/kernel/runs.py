@@ -257,7 +257,10 @@ def _move(tx: Tx, run: Run, to: State, **values: Any) -> Run | None:
     if not tx.update_where(Run, {"id": run.id, "state": run.state, "epoch": run.epoch}, state=to, **values):
         return None
     moved = tx.get(Run, run.id)
-    _announce(tx, moved)
+    if to == State.QUEUED and run.lane:
+        _offer_first(tx, run.lane)  # Thousands may come due together, and only the first could start.
+    else:
+        _announce(tx, moved)
     if stops or is_over(moved):
         tx.signal(Changed(run.id))
         if run.lane:

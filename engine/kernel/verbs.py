@@ -63,6 +63,8 @@ class Stakes:
     """Only an admin's yes counts."""
     files: Callable[[], Sequence[Content]] = tuple
     """Reads what the call would send or keep. The gate calls it once and keeps copies, for the card and the verb."""
+    unconfirmed: bool = False
+    """A person is asked too, since the call alone does not show them what it would lose."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ class Verb:
     def doc(self) -> str:
         return inspect.getdoc(self.function) or ""
 
-    @property
+    @cached_property
     def summary(self) -> str:
         return self.doc.partition("\n")[0]
 

@@ -32,6 +32,9 @@ USUAL_TOOLS = [
     "reminders.*",
     "shell.run",
     "secrets.list",
+    "tables.*",
+    "rows.*",
+    "assignments.*",
 ]
 MAX_INSTRUCTION_CHARS = 50_000
 Instructions = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_INSTRUCTION_CHARS)]

@@ -69,7 +69,7 @@ def get(call: Call, run: Name) -> RunRecord:
         **vars(_view(call, found)),
         output=found.output,
         warnings=[locale.say(Phrase.load(warning)) for warning in found.warnings],
-        log=list(filter(None, map(transcript.readable, journal.steps_of(call.tx, found)))),
+        log=list(filter(None, map(transcript.logged, journal.steps_of(call.tx, found)))),
     )
 
 
