@@ -1,1 +1,1 @@
-"""/agent."""
+"""/agent, /knowledge, /memory and /skill."""

@@ -1,15 +1,21 @@
+from conversations.agents.parts import attached, instructions_of, tools_of
 from conversations.cards import Button, Card
+from conversations.chat.cards import written
 from conversations.commands import Command
-from conversations.document import Quote, bullets, paragraph
+from conversations.document import Block, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.roles import Permission, may
 from engine.kernel.values import Page
-from engine.tools.agents.verbs import AgentSummary, AgentView, Bound
+from engine.tools.agents.keeping import Bound
+from engine.tools.agents.library import KIND_NAMES, Attachment
+from engine.tools.agents.running import Progress, progress_of
+from engine.tools.agents.talks import LATE_ANSWER
+from engine.tools.agents.views import AgentSummary, AgentView
+from storage.tables import Notice, Run
 
 feature = ChatFeature()
 
-MAX_SHOWN_INSTRUCTION_CHARS = 1500
 _EXAMPLE = Phrase("sales", "ventas")
 
 feature.commands += [
@@ -48,6 +54,41 @@ feature.commands += [
         example=_EXAMPLE,
         also=("bind", "asignar"),
     ),
+    Command(
+        Phrase("agent ask", "agente preguntar"),
+        "agents.run",
+        Phrase("Ask one that does not answer here", "Preguntar a uno que no responde aquí"),
+        takes="agent prompt...",
+        example=Phrase("sales What does the large one cost?", "ventas ¿Cuánto cuesta el grande?"),
+        also=("run", "try", "probar"),
+    ),
+    Command(
+        Phrase("agent detach", "agente desconectar"),
+        "agents.detach",
+        Phrase("Take away a table, knowledge, a memory or a skill", "Quitarle una tabla, base, memoria o habilidad"),
+        takes="agent name...",
+        example=Phrase("sales manuals", "ventas manuales"),
+    ),
+    Command(
+        Phrase("agent archive", "agente archivar"),
+        "agents.archive",
+        Phrase("Take one out of service, deleting nothing", "Retirar uno, sin borrar nada"),
+        takes="agent",
+        example=_EXAMPLE,
+    ),
+    Command(
+        Phrase("agent archived", "agente archivados"),
+        "agents.list",
+        Phrase("Those that are archived", "Los que están archivados"),
+        fixed={"archived": True},
+    ),
+    Command(
+        Phrase("agent restore", "agente restaurar"),
+        "agents.restore",
+        Phrase("Bring one back", "Recuperar uno"),
+        takes="agent",
+        example=_EXAMPLE,
+    ),
 ]
 
 
@@ -59,24 +100,20 @@ def _agents(scene: Scene, page: Page[AgentSummary]) -> Card:
         here = _("answers here", "responde aquí") if agent.here else ""
         return " · ".join(filter(None, (f"{agent.name} ({agent.handle})", shortened(agent.description, 80), here)))
 
+    if not page.items:
+        return Card.saying(_("No agent is archived.", "No hay ningún agente archivado."))
     hint = _("To make one: /agent create NAME INSTRUCTIONS", "Para crear uno: /agente crear NOMBRE INSTRUCCIONES")
     buttons = [Button(agent.name, "agents.describe", {"agent": agent.handle}) for agent in page.items]
     text = (bullets(list(map(line, page.items))), paragraph(hint))
     return Card(_("Agents", "Agentes"), text, buttons=(*buttons, *scene.more(page)))
 
 
-@feature.result("agents.describe", "agents.create", "agents.edit")
+@feature.result("agents.describe", "agents.create", "agents.edit", "agents.restore")
 def _agent(scene: Scene, agent: AgentView) -> Card:
     _ = scene.locale
-    instructions = agent.instructions[:MAX_SHOWN_INSTRUCTION_CHARS]
-    instructions += "…" * (instructions != agent.instructions)
-    text = (
-        [paragraph(agent.description)] * bool(agent.description),
-        [Quote((paragraph(instructions),))] * bool(instructions),
-    )
-    own = _("all of Relevo's own", "todas las propias de Relevo")
     fields = {
-        _("Tools", "Herramientas"): ", ".join(own if tool == "*" else tool for tool in agent.tools),
+        _("Tools", "Herramientas"): tools_of(_, agent.tools),
+        **attached(_, agent),
         _("Reads freely on", "Lee sin preguntar en"): ", ".join(agent.hosts),
         _("Approvers", "Aprobadores"): ", ".join(agent.approvers),
         _("Starters", "Sugerencias"): " / ".join(agent.starters),
@@ -84,12 +121,15 @@ def _agent(scene: Scene, agent: AgentView) -> Card:
         _("Effort", "Esfuerzo"): agent.effort,
         _("Time zone", "Zona horaria"): agent.timezone,
         _("Budget a day", "Presupuesto diario"): None if agent.budget_usd is None else _.usd(agent.budget_usd),
+        _("Created by", "Creado por"): agent.created_by,
     }
     can_bind = not agent.here and scene.reader and may(scene.reader, Permission.AGENT_MANAGE)
     use = Button(_("Use here", "Usar aquí"), "agents.bind", {"agent": agent.handle}, "primary")
+    if agent.archived:
+        use = Button(_("Restore", "Restaurar"), "agents.restore", {"agent": agent.handle})
     return Card(
-        f"{agent.name} ({agent.handle})",
-        (*text[0], *text[1]),
+        f"{agent.name} ({agent.handle})" + _(" · archived", " · archivado") * agent.archived,
+        instructions_of(agent.description, agent.instructions),
         tuple((label, value) for label, value in fields.items() if value),
         buttons=(use,) if can_bind else (),
     )
@@ -107,3 +147,50 @@ def _bound(scene: Scene, bound: Bound) -> Card:
             where=where,
         )
     )
+
+
+@feature.result("agents.archive")
+def _archived(scene: Scene, agent: AgentView) -> Card:
+    _ = scene.locale
+    line = _(
+        "{name} is archived. Its work has stopped, and the default agent answers in its chats.",
+        "{name} queda archivado. Su trabajo se ha detenido y en sus chats responde el agente principal.",
+        name=agent.name,
+    )
+    return Card.saying(line, Button(_("Restore", "Restaurar"), "agents.restore", {"agent": agent.handle}))
+
+
+@feature.result("agents.attach_knowledge", "agents.attach_memory", "agents.attach_skill", "agents.detach")
+def _attachment(scene: Scene, attachment: Attachment) -> Card:
+    _, values = scene.locale, vars(attachment) | {"kind": KIND_NAMES[attachment.kind]}
+    if scene.verb == "agents.detach":
+        return Card.saying(
+            _("{agent} no longer has {kind} “{name}”.", "{agent} ya no tiene {kind} «{name}».", **values)
+        )
+    if attachment.changed:
+        return Card.saying(_("{agent} now has {kind} “{name}”.", "{agent} ahora tiene {kind} «{name}».", **values))
+    return Card.saying(_("{agent} already had {kind} “{name}”.", "{agent} ya tenía {kind} «{name}».", **values))
+
+
+@feature.result("agents.run")
+def _answer(scene: Scene, run: Progress) -> Card:
+    _, said = scene.locale, written(scene, run.answer or "")
+    text: list[Block] = [*said.text, *([paragraph(run.reason)] if run.reason else [])]
+    if run.status in ("running", "needs_review"):
+        text.append(paragraph(_("It has not finished yet.", "Aún no ha terminado.")))
+    elif run.status == "completed":
+        more = _(
+            "To go on: /agent ask {agent} conversation={ref} …",
+            "Para seguir: /agente preguntar {agent} conversacion={ref} …",
+            agent=run.agent,
+            ref=run.conversation,
+        )
+        text.append(paragraph(Span(more, italic=True)))
+    if run.url:
+        text.append(paragraph(Span(_("See its log", "Ver su registro"), url=run.url)))
+    return Card(f"{run.agent} · {run.id}", tuple(text), files=said.files)
+
+
+@feature.notice(LATE_ANSWER, copy=None)
+def _late_answer(scene: Scene, notice: Notice) -> Card:
+    return _answer(scene, progress_of(scene.tx, scene.tx.get(Run, notice.payload["run"])))

@@ -1,1 +1,1 @@
-"""Creating and changing agents."""
+"""Creating, changing, describing and running agents."""

@@ -1,0 +1,1 @@
+"""Knowledge: documents that are split, indexed, searched on demand and cited."""

@@ -1,0 +1,1 @@
+"""Skills: folders in the open SKILL.md format."""
