@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from conversations.agents.parts import ACCESS_NAMES, shelf
+from conversations.agents.parts import shelf
 from conversations.cards import Button, Card
 from conversations.commands import Command
 from conversations.document import Document, bullets, paragraph
@@ -108,6 +108,7 @@ def _forgotten(scene: Scene, forgotten: Forgotten) -> Card:
 @feature.result("memory.stores")
 def _stores(scene: Scene, page: Page[CollectionView]) -> Card:
     _ = scene.locale
-    kinds = [replace(it, description=_.say(ACCESS_NAMES["personal" if it.personal else "shared"])) for it in page.items]
+    own, shared = _("each member has their own", "cada miembro tiene la suya"), _("shared", "compartida")
+    kinds = [replace(it, description=own if it.personal else shared) for it in page.items]
     hint = _("To make one: /memory attach NAME AGENT", "Para crear una: /memoria conectar NOMBRE AGENTE")
     return shelf(scene, _("Memory stores", "Memorias"), Page(kinds, page.next), hint, "memory.list", "memory")

@@ -108,7 +108,7 @@ async def test_what_cannot_be_read_is_refused_with_its_cause_and_leaves_nothing(
 async def test_the_passage_with_the_rare_word_comes_first_and_any_query_is_only_words(office):
     await office.do("knowledge.add", knowledge="stock", title="Stock", text=LONG)
 
-    assert (await cited(office, "Where is the pallet in aisle number1555?"))[0] == "Stock › Part 1555"
+    assert (await cited(office, "Where is the pallet in aisle number1055?"))[0] == "Stock › Part 1055"
     assert len(await cited(office, "pallets aisles unheard")) == 5
     for query in ('"number7', "number7* OR (", "terms:number7 -x", "number7' | !y &", "NEAR(number7)", "\\number7"):
         assert await cited(office, query) == ["Stock › Part 7"]

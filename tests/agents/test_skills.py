@@ -92,9 +92,10 @@ async def test_a_zip_that_is_no_skill_is_not_taken_for_one_and_a_damaged_one_say
         MANIFEST.replace("\n", "\r\n").encode("utf-8-sig"),
         MANIFEST.encode("utf-16"),
         ("\n" + MANIFEST.replace("---\n", "--- \n")).encode("cp1252"),
+        MANIFEST.replace(" ", "\xa0").encode(),
         zipped({"vat\\skill.md": MANIFEST, "README.txt": "Outside the folder."}),
     ],
-    ids=["notepad", "utf-16", "loose", "windows zip"],
+    ids=["notepad", "utf-16", "loose", "pasted", "windows zip"],
 )
 def test_a_skill_is_read_as_people_save_it(saved):
     found = parse(saved)

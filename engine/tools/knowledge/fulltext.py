@@ -15,7 +15,7 @@ from storage.tables.library import SEARCH, Memory, Passage
 Searched = TypeVar("Searched", Passage, Memory)
 
 MAX_TERMS = 12
-MAX_RANKED_ROWS = 1500
+MAX_RANKED_ROWS = 1000
 """Ranking is what takes time, so only the rows that have the rarest of the words are ranked."""
 
 
@@ -23,18 +23,20 @@ def best(tx: Tx, model: type[Searched], query: str, within: ColumnElement[bool],
     """Best first. A row need not have every word."""
     index = (_Fts5 if tx.kernel.db.backend.engine.dialect.name == "sqlite" else _TsVector)(model)
 
-    def count(term: str) -> int:
+    def counting(term: str) -> ColumnElement[int]:
         rows = index.having([term]).where(within).limit(MAX_RANKED_ROWS).subquery()
-        return int(tx.execute(select(func.count()).select_from(rows)).scalar_one())
+        return select(func.count()).select_from(rows).scalar_subquery()
 
-    counts = {term: found for term in wanted_in(query)[:MAX_TERMS] if (found := count(term))}
+    terms = wanted_in(query)[:MAX_TERMS]
+    found = tx.execute(select(*map(counting, terms))).one() if terms else ()
+    counts = {term: rows for term, rows in zip(terms, found, strict=True) if rows}
+    if not counts:
+        return []
 
     def ranked(needed: Sequence[str], *, every: bool = False) -> list[int]:
         rows = index.scored(needed, counts, every=every).where(within).limit(MAX_RANKED_ROWS).subquery()
         return list(tx.execute(select(rows.c.id).order_by(rows.c.score.desc(), rows.c.id).limit(limit)).scalars())
 
-    if not counts:
-        return []
     rarest = _rarest(counts)
     ids = ranked(rarest) if rarest else ranked(list(counts), every=True)
     if len(ids) < limit and len(counts) > max(1, len(rarest)):

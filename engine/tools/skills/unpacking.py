@@ -18,7 +18,7 @@ MAX_MANIFEST_BYTES = 100_000
 MAX_DESCRIPTION_CHARS = 1024
 MAX_PATH_BYTES = 200
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\s*---[ \t\xa0]*\n(.*?)\n---[ \t\xa0]*(?:\n|\Z)", re.DOTALL)
 
 
 class _Unfit(Exception):
@@ -80,7 +80,7 @@ def _manifest_among(paths: list[PurePosixPath]) -> PurePosixPath:
 def _header(manifest: str) -> dict[str, str]:
     import yaml
 
-    front = _FRONT_MATTER.match(manifest)
+    front = _FRONT_MATTER.match(manifest.replace("\xa0", " "))  # As text copied from a web page has them.
     try:
         # With this loader every value is text, so a skill may be called "no" or "2027".
         fields = yaml.load(front[1], yaml.BaseLoader) if front else None
