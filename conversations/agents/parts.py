@@ -31,7 +31,8 @@ def instructions_of(description: str, instructions: str) -> Document:
 
 
 def tools_of(_: Locale, tools: Sequence[str]) -> str:
-    return _("all", "todas") if "*" in tools else ", ".join(tools)
+    own = _("all of Relevo's own", "todas las propias de Relevo")
+    return ", ".join(own if tool == "*" else tool for tool in tools)
 
 
 def attached(_: Locale, agent: AgentView | Proposed) -> dict[str, str]:

@@ -48,6 +48,7 @@ async def test_a_document_that_the_agent_is_asked_to_add_waits_for_a_yes(office)
     await office.ana.sends("flota.pdf", FLEET, "application/pdf", caption="apréndete esto")
     card = await office.ana.next_card()
     assert await cited(office, "camion") == []
+    await agent_calls(office, office.ana, "files.write", path="inbox/flota.pdf", text="Otra cosa.")
 
     await office.ana.presses(card, "Aprobar")
     await office.quiet()

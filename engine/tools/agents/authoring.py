@@ -9,10 +9,21 @@ from engine.agents import definitions
 from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, may
-from engine.kernel.verbs import Call, Stakes, reviewed_for_agents
+from engine.kernel.verbs import Call, Effect, Stakes
 from storage.tables import Agent, Member
 
-USUAL_TOOLS = ["decisions.*", "files.*", "http.request", "messages.post", "shell.run", "secrets.list"]
+USUAL_TOOLS = [
+    "decisions.*",
+    "files.*",
+    "http.request",
+    "jobs.*",
+    "messages.post",
+    "monitors.*",
+    "pages.*",
+    "reminders.*",
+    "shell.run",
+    "secrets.list",
+]
 MAX_INSTRUCTION_CHARS = 50_000
 Instructions = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_INSTRUCTION_CHARS)]
 AgentName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60)]
@@ -41,4 +52,5 @@ def editable(call: Call, ref: str) -> Agent:
 
 
 def decided_by_a_person(call: Call, summary: Phrase) -> Stakes:
-    return reviewed_for_agents(summary)(call)
+    """Our agents need a yes. An assistant with a key does not: its member gave it the key for this."""
+    return Stakes(Effect.IRREVERSIBLE if call.caller.agent else Effect.REVERSIBLE, summary)

@@ -81,7 +81,7 @@ def describe(call: Call, agent: Name) -> Manifest:
     return Manifest(**vars(view_of(call, found)), verbs=_tools(call, found))
 
 
-@feature.verb("agents.describe_schema", needs=None, effect=Effect.READ, public=True)
+@feature.verb("agents.describe_schema", needs=None, effect=Effect.READ)
 def describe_schema(call: Call) -> Grammar:
     """Get the grammar of an agent's definition, and the tools that one can be given."""
     verbs = [verb for verb in call.tx.kernel.catalog.verbs.values() if Via.AGENT in verb.callers]
@@ -121,7 +121,7 @@ def simulate(call: Call, agent: Name) -> Simulation:
 def _tools(call: Call, agent: Agent) -> list[Tool]:
     def tool(verb: Verb) -> Tool:
         # Those two ask on the writer's thread, which building every schema would hold up.
-        args = None if call.caller.via in (Via.CHAT, Via.AGENT) else verb.arguments.model_json_schema()
+        args = None if call.caller.via in (Via.CHAT, Via.AGENT) else verb.schema
         return Tool(verb.name, verb.summary, verb.effect if isinstance(verb.effect, Effect) else "varies", args)
 
     return list(map(tool, prompt.verbs_for(call.tx, agent)))

@@ -7,9 +7,8 @@ from typing import Any
 from sqlalchemy import delete
 from sqlmodel import col
 
-from engine.agents import inbox
+from engine.agents import inbox, prompt
 from engine.kernel import members, outbox
-from engine.kernel.access import granted
 from engine.kernel.catalog import Feature
 from engine.kernel.events import Tidying
 from engine.kernel.phrases import shortened
@@ -18,11 +17,12 @@ from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.values import Name, Page
-from engine.kernel.verbs import IN_PERSON, Call, Effect, Via
+from engine.kernel.verbs import IN_PERSON, Call, Effect
 from engine.tools.agents import drafts
 from engine.tools.agents.drafts import Drafts
 from engine.tools.agents.views import KINDS, AgentView, Reference, link_to
-from storage.tables import Conversation, Member
+from storage.prepared import snapshot
+from storage.tables import Agent, Conversation, Member
 from storage.tables.library import Proposal
 
 feature = Feature()
@@ -157,10 +157,10 @@ def subject_of(proposal_id: int) -> str:
 
 
 def view_of(tx: Tx, proposal: Proposal) -> ProposalView:
-    ref, grantable = _ref(proposal), [v for v in tx.kernel.catalog.verbs.values() if v.needs and not v.innate]
+    ref = _ref(proposal)
 
     def proposed(stored: dict[str, Any]) -> Proposed:
-        verbs = [verb.name for verb in grantable if Via.AGENT in verb.callers and granted(stored["tools"], verb.name)]
+        verbs = [verb.name for verb in prompt.verbs_for(tx, snapshot(Agent, stored)) if verb.needs and not verb.innate]
         references: dict[str, Any] = {field: [Reference(**reference) for reference in stored[field]] for field in KINDS}
         return Proposed(**stored | references, verbs=sorted(verbs))
 

@@ -67,15 +67,7 @@ class Record(Progress):
 
 
 def _stakes(call: Call, agent: str, conversation: str | None) -> Stakes:
-    found, caller = definitions.named(call.tx, agent), call.caller
-    if caller.agent and caller.borrowed and found.created_by != caller.agent.created_by:
-        # Or its creator could write the instructions, and leave another agent to carry them out with more rights.
-        raise Refusal(
-            Code.FORBIDDEN,
-            "Another member wrote {agent}, so while it works for you it can run only that member's agents.",
-            "A {agent} lo escribió otro miembro: mientras trabaja para ti, solo puede usar agentes de ese miembro.",
-            agent=caller.agent.name,
-        )
+    found = definitions.to_hand_work_to(call.tx, call.caller, agent)
     if conversation and _open(call, conversation)[0].agent_id != found.id:
         raise Refusal(
             Code.CONFLICT,
@@ -199,7 +191,7 @@ def _open(call: Call, ref: str) -> list[Run]:
         or first.requester_id != call.member.id
         or first.private != caller.private
         or not (first.private or first.address == caller.address)
-        or (caller.run and first.input["asked_from"] != caller.run.conversation_id)
+        or (caller.run and not (caller.run.conversation_id and first.input["asked_from"] == caller.run.conversation_id))
     ):
         raise Refusal(
             Code.NOT_FOUND,

@@ -40,7 +40,7 @@ def start(tx: Tx, caller: Caller, agent: Agent, conversation: Conversation, text
         speaker["in"] = "a group"
     if caller.agent:
         speaker["through"] = f"the agent {caller.agent.name}"
-    else:
+    elif not (caller.is_model or caller.via == Via.JOB):
         tx.emit(inbox.MemberTyped(conversation.id, text))
     given = {
         "summary": Phrase("Question for {agent}", "Consulta a {agent}", agent=agent.name).dump(),

@@ -28,7 +28,7 @@ from engine.kernel.values import (
     local_time,
     page_of,
 )
-from engine.kernel.verbs import NO_AGENT, Call, Effect, Stakes
+from engine.kernel.verbs import ANYONE, Call, Effect, Stakes, Via
 from engine.tools.agents.authoring import (
     MAX_INSTRUCTION_CHARS,
     USUAL_TOOLS,
@@ -67,7 +67,18 @@ def list_(
     return page_of(rows, limit, lambda agent: summary_of(call, agent), lambda agent: agent.handle)
 
 
-@feature.verb("agents.create", needs=Permission.AGENT_CREATE, effect=Effect.REVERSIBLE, callers=NO_AGENT)
+def _stakes(call: Call, agent: str | None = None, **given: Any) -> Stakes:
+    """An assistant with a key needs a yes only for what is an admin's to set."""
+    summary = Phrase("New agent", "Nuevo agente")
+    if agent:
+        summary = Phrase("Change the agent {name}", "Cambiar el agente {name}", name=editable(call, agent).name)
+    widens = any(given[name] is not None for name in ("hosts", "approvers", "model", "budget_usd"))
+    return (
+        Stakes(Effect.IRREVERSIBLE, summary) if widens and call.caller.is_model else decided_by_a_person(call, summary)
+    )
+
+
+@feature.verb("agents.create", needs=Permission.AGENT_CREATE, effect=_stakes, callers=ANYONE - {Via.AGENT})
 def create(
     call: Call,
     name: AgentName,
@@ -100,12 +111,7 @@ def create(
     return view_of(call, tx.insert(Agent, **{"tools": USUAL_TOOLS} | given | made))
 
 
-def _stakes_of_editing(call: Call, agent: str) -> Stakes:
-    name = editable(call, agent).name
-    return decided_by_a_person(call, Phrase("Change the agent {name}", "Cambiar el agente {name}", name=name))
-
-
-@feature.verb("agents.edit", needs=Permission.AGENT_CREATE, effect=_stakes_of_editing)
+@feature.verb("agents.edit", needs=Permission.AGENT_CREATE, effect=_stakes)
 def edit(
     call: Call,
     agent: Name,
@@ -163,7 +169,7 @@ def _checked(call: Call, arguments: dict[str, Any]) -> dict[str, Any]:
         given["daily_budget"] = round(arguments["budget_usd"] * MICROS)
     if given.keys() & set(_FOR_ADMINS):
         require(call.member, Permission.AGENT_MANAGE)
-    call.tx.kernel.catalog.check_patterns(set(given.get("tools", ())) - {definitions.WEB_SEARCH})
+    call.tx.kernel.catalog.check_patterns(call.tx, call.member, set(given.get("tools", ())) - {definitions.WEB_SEARCH})
     audiences.resolve(call.tx, given.get("approvers", ()))
     return given
 

@@ -11,20 +11,21 @@ from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.values import Name
-from engine.kernel.verbs import Call, Errand, Stakes
+from engine.kernel.verbs import Call, Effect, Errand, Stakes, Via
 from engine.tools.agents import library
 from engine.tools.agents.authoring import Description, decided_by_a_person
 from engine.tools.agents.library import KNOWLEDGE, Handle
 from engine.tools.files import sources
 from engine.tools.files.parsing import TooCostly, Unparsable, parse_in_child
 from engine.tools.files.reading import read_file
-from engine.tools.files.verbs import FilePath
+from engine.tools.files.verbs import FilePath, enclosure
 from engine.tools.files.workspace import MAX_FILE_BYTES, quoted
 from engine.tools.knowledge import documents
 from engine.tools.web.addresses import target_of
 from engine.tools.web.pages import HTML_TYPES
 from engine.tools.web.readable import MAX_TEXT_CHARS, readable
 from engine.tools.web.verbs import PrivateHosts
+from storage import files
 from storage.tables import Run
 
 feature = Feature()
@@ -84,7 +85,16 @@ def _stakes(
         source=shortened(title or path or url or "", 80),
         base=knowledge,
     )
+    caller = call.caller
+    if url and (caller.is_model or caller.via == Via.JOB):  # A URL can carry data out.
+        return Stakes(Effect.IRREVERSIBLE, summary)
+    if path and caller.agent:  # What is added is the file on the card, whatever the agent does to it meanwhile.
+        return Stakes(Effect.IRREVERSIBLE, summary, files=lambda: [_enclosed(call, path)])
     return decided_by_a_person(call, summary)
+
+
+def _enclosed(call: Call, path: str) -> files.Content:
+    return enclosure(call.tx, *sources.now(call, path, most_bytes=MAX_FILE_BYTES))
 
 
 @feature.verb(documents.ADD, needs=Permission.AGENT_CREATE, effect=_stakes, resumes=True)
@@ -126,7 +136,10 @@ async def add(
 
 
 async def _from_file(errand: Errand, path: str) -> _Text:
-    name, data = await sources.named(errand, path, most_bytes=MAX_FILE_BYTES)
+    if errand.files:
+        name, _, data = await errand.claim.kernel.read(files.content, errand.files[0])
+    else:
+        name, data = await sources.named(errand, path, most_bytes=MAX_FILE_BYTES)
     reading = await read_file(name, data)
     source, text = quoted(name), reading.text
     if reading.media_type in HTML_TYPES:

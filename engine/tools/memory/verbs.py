@@ -12,7 +12,7 @@ from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Page, local_time, page_of
-from engine.kernel.verbs import NO_AGENT, Call, Effect, Scope, Stakes, Via
+from engine.kernel.verbs import MODELS, NO_AGENT, Call, Effect, Scope, Stakes
 from engine.tools.agents import library
 from engine.tools.agents.library import MEMORY, Handle
 from engine.tools.knowledge import fulltext
@@ -108,9 +108,7 @@ def save(call: Call, text: Text, memory: Handle | None = None, replaces: Name | 
     )
 
 
-@feature.verb(
-    "memory.search", needs=Permission.AGENT_RUN, effect=Effect.READ, innate=True, callers=frozenset({Via.AGENT})
-)
+@feature.verb("memory.search", needs=Permission.AGENT_RUN, effect=Effect.READ, innate=True, callers=MODELS)
 def search(
     call: Call,
     query: Query | None = None,
@@ -163,7 +161,7 @@ def _deletable(call: Call, ref: str) -> Memory:
             "Aquí no hay ningún recuerdo {ref}. Con /memoria ves la lista.",
             ref=shortened(ref, 30),
         )
-    keeps_it = not call.caller.agent and library.is_keeper(call, call.tx.get(Collection, found.collection_id))
+    keeps_it = not call.caller.is_model and library.is_keeper(call, call.tx.get(Collection, found.collection_id))
     if found.member_id != call.member.id and not keeps_it:
         raise Refusal(
             Code.FORBIDDEN,
