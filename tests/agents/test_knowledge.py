@@ -6,15 +6,17 @@ import unicodedata
 import orjson
 import pytest
 
+from bot import app
+from engine.kernel import gate, runs
 from engine.kernel.refusals import Refusal
 from engine.tools.knowledge.fulltext import MAX_RANKED_ROWS
 from engine.tools.knowledge.splitting import PASSAGE_CHARS, parse
 from engine.tools.knowledge.terms import terms_of, wanted_in
 from storage.backends import backend_for
 from storage.schema import migrate
+from storage.tables import Run
 from storage.tables.library import Collection, Document, Passage
 from tests.agents.steps import agent_calls, docx, last_shown, reply_to, system_of
-from tests.office import eventually
 from tests.standins.anthropic import calls, says
 from tests.tools.test_reading import pdf
 
@@ -152,13 +154,19 @@ async def test_deleting_a_base_detaches_it_and_clears_its_passages(office):
     assert (await office.rows(Passage), await office.rows(Document)) == ([], [])
 
 
-async def test_a_document_cut_short_by_a_restart_is_hidden_until_whole_and_stored_once(office):
-    adding = asyncio.create_task(office.do("knowledge.add", knowledge="stock", title="Stock", text=LONG))
-    await eventually(lambda: office.rows(Passage, id=1), "its first passage")
-    adding.cancel()
-    await office.restart()
-    assert await cited(office, "pallet") == []
+async def test_a_document_cut_short_is_hidden_until_whole_and_stored_once(office):
+    def cut_short(tx):
+        if tx.find(Passage, id=1) is None:
+            return None
+        runs.interrupt(tx, tx.get(Run, tx.get(Document, 1).loading_in), clean=False)
+        return gate.submit(tx, app.operator(tx), "knowledge.search", {"query": "pallet"}).result
 
+    adding = asyncio.create_task(office.do("knowledge.add", knowledge="stock", title="Stock", text=LONG))
+    while (meanwhile := await office.kernel.write(cut_short)) is None:  # Each takes its turn between two batches.
+        assert not adding.done()
+    assert meanwhile["items"] == []
+
+    await adding
     await office.quiet()
     assert await cited(office, "number0") == ["Stock › Part 0"]
     assert len(await office.rows(Passage)) == LONG.count("# Part")

@@ -136,7 +136,7 @@ async def test_archiving_stops_an_agent_and_restoring_brings_it_back_whole(offic
         ("agents.run", {"agent": "relevo", "prompt": "Read the audit log."}, "only that member's agents"),
         (
             "jobs.create",
-            {"name": "Up", "schedule": "every 2h", "agent": "relevo", "prompt": "Hi"},
+            {"name": "Up", "schedule": "every 2h", "agent": "relevo", "message": "Hi"},
             "only that member's",
         ),
         ("agents.attach_memory", {"agent": "helper", "memory": "personal"}, "That is for an admin"),
