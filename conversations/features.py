@@ -69,6 +69,7 @@ class Dropped:
     name: str
     media_type: str
     agent: Agent
+    data: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)

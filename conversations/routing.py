@@ -10,7 +10,7 @@ import structlog
 from conversations import buttons, moving, results, windows
 from conversations.channels import locale_at
 from conversations.chat import hearing
-from conversations.features import Repertoire
+from conversations.features import DropCall, Repertoire
 from conversations.port import Bounced, Inbound, Message, Moved, Press
 from conversations.words import words_in
 from engine.kernel import gate, members, outbox
@@ -27,6 +27,8 @@ log = structlog.get_logger()
 
 STALE_AFTER_S = 24 * 3600
 MAX_MESSAGE_CHARS = 100_000
+FILE_ARGUMENT = "path"
+"""A command that is a file's caption is given the file as this."""
 _COMMAND = re.compile(r"\s*/[\w@]+(\s|$)")  # Not a path such as /etc/hosts.
 
 
@@ -72,10 +74,13 @@ def _from_member(tx: Tx, member: Member, event: Message | Press) -> str | None:
     caller, verb = Caller(member, Via.CHAT, event.address, event.private), None
     try:
         with tx.savepoint():
-            if call := _call_in(tx, caller, event):
+            call = _call_in(tx, caller, event)
+            if call and isinstance(event, Message) and event.attachments and _lacks_a_file(tx, *call):
+                hearing.hear(tx, member, event, DropCall(call[0], FILE_ARGUMENT, call[1]))
+            elif call:
                 verb = call[0]
                 return _run(tx, caller, event, *call)
-            if isinstance(event, Message):
+            elif isinstance(event, Message):
                 hearing.hear(tx, member, event)
             return None
     except Refusal as error:
@@ -111,6 +116,10 @@ def _call_in(tx: Tx, caller: Caller, event: Message | Press) -> tuple[str, Mappi
     if event.addressed and _COMMAND.match(event.text):
         return repertoire.commands.parse(tx.kernel.catalog, words_in(tx.mask(event.text)))
     return next(filter(None, (shortcut(tx, caller, event) for shortcut in repertoire.shortcuts)), None)
+
+
+def _lacks_a_file(tx: Tx, verb: str, args: Mapping[str, Any]) -> bool:
+    return FILE_ARGUMENT in tx.kernel.catalog.verb(verb).parameters and FILE_ARGUMENT not in args
 
 
 def _action(tx: Tx, token: str, note: str = "") -> tuple[str, Mapping[str, Any]]:

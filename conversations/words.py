@@ -43,6 +43,10 @@ _OPTION_NAMES = {
     "cada": "every",
     "entorno": "env",
     "cabeceras": "headers",
+    "compartida": "shared",
+    "memoria": "memory",
+    "conocimiento": "knowledge",
+    "conversacion": "conversation",
 }
 
 

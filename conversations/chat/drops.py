@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import orjson
 
 from conversations import results
-from conversations.features import Dropped, Repertoire
+from conversations.features import DropCall, Dropped, Repertoire
 from engine.kernel import gate, outbox
 from engine.kernel.claims import Claim
 from engine.kernel.refusals import Refusal
@@ -23,13 +23,16 @@ class Taken:
     """The model is not given the file itself."""
 
 
-async def offer(claim: Claim, key: str, name: str, media_type: str, data: bytes) -> Taken | None:
-    """`key` is the same when a turn that was cut short takes the same file again."""
+async def offer(
+    claim: Claim, key: str, name: str, media_type: str, data: bytes, asked: DropCall | None
+) -> Taken | None:
+    """`key` is the same when a turn that was cut short takes the same file again. `asked` is its caption's command."""
 
     def submit(tx: Tx, run: Run) -> tuple[str, bool, gate.Outcome | Refusal] | None:
         caller = Caller(tx.get(Member, run.requester_id), Via.CHAT, run.address, run.private)
-        dropped = Dropped(name, media_type, tx.get(Agent, run.agent_id))
-        drop = next(filter(None, (drop(tx, caller, dropped) for drop in tx.kernel.part(Repertoire).drops)), None)
+        dropped = Dropped(name, media_type, tx.get(Agent, run.agent_id), data)
+        offers = (drop(tx, caller, dropped) for drop in tx.kernel.part(Repertoire).drops)
+        drop = asked or next(filter(None, offers), None)
         if drop is None:
             return None
         if begun := tx.find(Run, key=key):
@@ -44,7 +47,7 @@ async def offer(claim: Claim, key: str, name: str, media_type: str, data: bytes)
         results.show(tx, caller, drop.verb, args, outcome, to=to, pressed=None)
         return drop.verb, drop.instead, outcome
 
-    submitted = await claim.write(submit) if claim.kernel.part(Repertoire).drops else None
+    submitted = await claim.write(submit) if asked or claim.kernel.part(Repertoire).drops else None
     if submitted is None:
         return None
     verb, instead, outcome = submitted

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from sqlmodel import col
 
+from conversations.features import DropCall
 from conversations.port import Message
 from engine.agents import budget, inbox, prompt
 from engine.agents.model import NOT_CONFIGURED, Model
@@ -24,7 +25,8 @@ MAX_QUOTED_CHARS = 2000
 MAX_WAITING_MESSAGES = 200
 
 
-def hear(tx: Tx, member: Member, message: Message) -> None:
+def hear(tx: Tx, member: Member, message: Message, call: DropCall | None = None) -> None:
+    """With `call`, its words are a command for its files, which a turn has to fetch first."""
     if not (message.text or message.attachments or message.quoted or message.threaded):
         return
     conversation = inbox.conversation_at(tx, message.address)
@@ -47,9 +49,9 @@ def hear(tx: Tx, member: Member, message: Message) -> None:
         member.id,
         _blocks(tx, conversation, member, message),
         gather_s=ALBUM_GATHER_S if message.album else 0,
-        attachments=[asdict(attachment) for attachment in message.attachments],
+        attachments=[asdict(attachment) | {"call": call and asdict(call)} for attachment in message.attachments],
         message_id=message.message_id,
-        wordless=not message.text,
+        wordless=bool(call) or not message.text,
         forwarded=message.forwarded,
         joins_thread=_joins_thread(tx, conversation, message),
     )

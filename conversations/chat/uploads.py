@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from conversations.channels import Channels
 from conversations.chat import drops
 from conversations.chat.voice import Transcriber
+from conversations.features import DropCall
 from conversations.port import MAX_UPLOAD_BYTES, Attachment
 from engine.agents import prompt, toolbox, transcript
 from engine.agents.replies import Block
@@ -40,10 +41,11 @@ class Upload:
 
 
 async def fetch(claim: Claim, entry: InboxEntry) -> list[Upload]:
-    return [
-        await _fetch(claim, Attachment(**attachment), f"drop:{claim.run.id}:{entry.id}:{number}")
-        for number, attachment in enumerate(entry.attachments)
-    ]
+    uploads = []
+    for number, fields in enumerate(map(dict, entry.attachments)):
+        call, key = fields.pop("call", None), f"drop:{claim.run.id}:{entry.id}:{number}"
+        uploads.append(await _fetch(claim, Attachment(**fields), key, DropCall(**call) if call else None))
+    return uploads
 
 
 def attach(tx: Tx, run: Run, entry: InboxEntry, uploads: list[Upload]) -> InboxEntry:
@@ -62,7 +64,7 @@ def needs_no_answer(entry: InboxEntry, uploads: list[Upload]) -> bool:
     return entry.wordless and bool(uploads) and all(upload.problem or upload.taken for upload in uploads)
 
 
-async def _fetch(claim: Claim, attachment: Attachment, key: str) -> Upload:
+async def _fetch(claim: Claim, attachment: Attachment, key: str, call: DropCall | None) -> Upload:
     upload = Upload(shortened(attachment.name, 100))
     try:
         if attachment.media_type.startswith("audio/"):
@@ -72,7 +74,7 @@ async def _fetch(claim: Claim, attachment: Attachment, key: str) -> Upload:
         upload.data = await download(claim, attachment)
         workspace = await claim.kernel.read(_workspace, claim.run)
         upload.path = await asyncio.to_thread(workspace.add, attachment.name, upload.data)
-        upload.taken = await drops.offer(claim, key, upload.name, attachment.media_type, upload.data)
+        upload.taken = await drops.offer(claim, key, upload.name, attachment.media_type, upload.data, call)
         if not (upload.taken and upload.taken.instead):
             upload.reading = await read_file(upload.name, upload.data)
     except Refusal as refusal:

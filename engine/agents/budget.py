@@ -25,6 +25,8 @@ feature = Feature()
 ORGANISATION = "organisation"
 RAISED = "budget"
 """The event key of the runs that wait for more budget, and the kind of the decision about it."""
+PARENT_PAYS = "parent_pays"
+"""In a run's input: it spends from its parent's limit, even once the parent has stopped waiting for it."""
 BACKGROUND_SHARE = 0.8
 MIN_OUTPUT_TOKENS = 1024
 
@@ -82,7 +84,7 @@ def reserve(
     """Near a limit the answer is given less room, rather than none."""
     asking = input_tokens * max(rates.input, rates.cache_write)
     least, most = (asking + tokens * rates.output for tokens in (min(MIN_OUTPUT_TOKENS, max_tokens), max_tokens))
-    room: float = run_limit - max(waiter.cost for waiter in runs.with_waiters(tx, run))
+    room: float = run_limit - max(payer.cost for payer in _payers(tx, run))
     if room < least:
         raise Refusal(
             Code.BUDGET_SPENT,
@@ -185,12 +187,18 @@ def _row(tx: Tx, day: str, scope: str) -> DayBudget:
     return tx.find(DayBudget, day=day, scope=scope) or tx.insert(DayBudget, day=day, scope=scope)
 
 
+def _payers(tx: Tx, run: Run) -> list[Run]:
+    """The run, and each ancestor whose limit it spends from."""
+    line = runs.with_waiters(tx, run)
+    return line + (_payers(tx, tx.get(Run, line[-1].parent_id)) if line[-1].input.get(PARENT_PAYS) else [])
+
+
 def _charge(tx: Tx, run: Run, spend: Spend) -> None:
     for scope in (ORGANISATION, spend.agent_id):
         row = _row(tx, spend.day, scope)
         tx.update(row, spent=row.spent + spend.cost)
-    for waiter in runs.with_waiters(tx, run):
-        tx.update(waiter, cost=waiter.cost + spend.cost)
+    for payer in _payers(tx, run):
+        tx.update(payer, cost=payer.cost + spend.cost)
 
 
 @feature.on(RunEnded)

@@ -37,6 +37,8 @@ class Duty:
     tools: tuple[Tool, ...] = ()
     parks: bool = True
     """In the background, it waits by itself for its open decisions before it is given to `finish`."""
+    previews: bool = True
+    """Its address sees the answer as it is written, unless it is background work."""
     segment_tokens: int = 100_000
     recap: Callable[[Tx, Run], str] | None = None
     """Opens a new segment, in place of a summary by the model."""

@@ -36,6 +36,14 @@ class MemberTyped(Event):
     text: str
 
 
+@dataclass(frozen=True)
+class Opening(Event):
+    """A conversation's first message is about to be journalled. What a handler adds to `blocks` goes before it."""
+
+    run: Run
+    blocks: list[Block]
+
+
 def conversation_at(tx: Tx, address: str) -> Conversation:
     """Until someone writes there and we know better, it is taken for a group."""
     found = tx.find(Conversation, open_at=address)
@@ -78,7 +86,10 @@ def take(tx: Tx, run: Run, entries: list[InboxEntry], more: Sequence[Block] = ()
     """Move these entries into the transcript, with more to follow them."""
     conversation = tx.get(Conversation, run.conversation_id)
     agent = tx.get(Agent, conversation.agent_id)
-    blocks = [block for entry in entries for block in entry.blocks] + list(more)
+    blocks: list[Block] = []
+    if not conversation.agent_version:
+        tx.emit(Opening(run, blocks))
+    blocks += [block for entry in entries for block in entry.blocks] + list(more)
     if conversation.prompt and conversation.agent_version != agent.version:
         news = f"Your definition has changed. This replaces the earlier one:\n\n{prompt.definition_of(tx, agent)}"
         blocks.insert(0, prompt.tagged("notice", news))

@@ -141,7 +141,7 @@ class _Loop:
 
     def _preview(self, text: str, step: str = "") -> None:
         kernel, run = self.claim.kernel, self.claim.run
-        if run.address and not run.background:
+        if run.address and self.duty.previews and not run.background:
             mask = kernel.vault.mask
             kernel.dispatcher.publish(Preview(run.id, run.address, run.requester_id, mask(text), mask(step)))
 

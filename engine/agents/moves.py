@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from engine.agents import budget, inbox, outages, prices, prompt, toolbox, transcript
+from engine.agents import budget, definitions, inbox, outages, prices, prompt, toolbox, transcript
 from engine.agents.duties import Duty, Tool
 from engine.agents.model import NOT_CONFIGURED, Model
 from engine.agents.replies import Block, text_of
@@ -119,7 +119,7 @@ def _ask(tx: Tx, run: Run, duty: Duty, said: str) -> Move:
     provider = tx.kernel.part(Model)
     if not provider.configured:
         raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
-    conversation, agent = tx.get(Conversation, run.conversation_id), tx.get(Agent, run.agent_id)
+    conversation, agent = tx.get(Conversation, run.conversation_id), definitions.in_service(tx.get(Agent, run.agent_id))
     model = duty.model or agent.model or provider.name
     rates = prices.rates_for(tx, model)
     window = provider.context_tokens or rates.context_tokens or USUAL_WINDOW_TOKENS

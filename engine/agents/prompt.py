@@ -105,7 +105,7 @@ def verbs_for(tx: Tx, agent: Agent) -> list[Verb]:
     return [
         verb
         for verb in (*catalog.verbs.values(), *catalog.added(tx, set(agent.tools) - {WEB_SEARCH}))
-        if Via.AGENT in verb.callers and (verb.needs is None or in_grants(agent.tools, verb))
+        if Via.AGENT in verb.callers and (verb.needs is None or verb.innate or in_grants(agent.tools, verb))
     ]
 
 

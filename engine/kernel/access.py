@@ -1,13 +1,15 @@
 """The one permission check, and the audit record."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refusals import Code, Refusal
-from engine.kernel.roles import ROLE_NAMES, Permission, may
+from engine.kernel.roles import ROLE_NAMES, Permission, Role, is_admin, may, rank
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller, Verb, Via, area_of
+from storage.prepared import snapshot
 from storage.tables import Audit, Member
 
 MAX_AUDITED_CHARS = 2000
@@ -57,6 +59,16 @@ def require(member: Member, permission: Permission) -> None:
         )
 
 
+def bounded(tx: Tx, caller: Caller) -> Caller:
+    """An agent follows its creator's instructions, so it has no more of a role than they have, whoever it works for."""
+    member, creator_id = caller.member, caller.agent and caller.agent.created_by
+    if not creator_id or creator_id == member.id:
+        return caller
+    creator = tx.get(Member, creator_id)
+    role = min(member.role, creator.role if is_admin(creator) else Role.MEMBER, key=rank)
+    return replace(caller, member=snapshot(Member, vars(member) | {"role": role}), borrowed=not is_admin(creator))
+
+
 def check(verb: Verb, caller: Caller) -> None:
     """A call goes no further than its member's role, its agent's grants and its key's scopes, all three."""
     require(caller.member, verb.needs or Permission.SELF)
@@ -71,7 +83,7 @@ def check(verb: Verb, caller: Caller) -> None:
             way=_WAYS[caller.via],
             other=next(_WAYS[via] for via in Via if via in verb.callers),
         )
-    if caller.agent and verb.needs and not in_grants(caller.agent.tools, verb):
+    if caller.agent and verb.needs and not verb.innate and not in_grants(caller.agent.tools, verb):
         raise Refusal(
             Code.FORBIDDEN,
             "The agent {agent} has not been granted {verb}. Grant it with: /agent edit {agent} tools={verb}",
@@ -86,6 +98,14 @@ def check(verb: Verb, caller: Caller) -> None:
             "Lo que devuelve {verb} es privado y esto es un grupo. Pídelo en un chat privado.",
             verb=verb.name,
         )
+    if caller.agent and verb.private and caller.borrowed:
+        raise Refusal(
+            Code.FORBIDDEN,
+            "What {verb} returns is private, and another member wrote {agent}. Use a command, or your own agent.",
+            "Lo que devuelve {verb} es privado y a {agent} lo escribió otro miembro. Usa un comando o un agente tuyo.",
+            verb=verb.name,
+            agent=caller.agent.name,
+        )
     if caller.key and (caller.key.revoked_at or not in_scopes(caller.key.scopes, verb)):
         raise Refusal(
             Code.FORBIDDEN,
@@ -96,6 +116,8 @@ def check(verb: Verb, caller: Caller) -> None:
 
 
 def audit(tx: Tx, caller: Caller, verb: str, args: Mapping[str, Any], outcome: str, **columns: Any) -> None:
+    if (declared := tx.kernel.catalog.verbs.get(verb)) and declared.personal:
+        args = {}
     kept = {n: v if len(str(v)) <= MAX_AUDITED_CHARS else shortened(str(v), MAX_AUDITED_CHARS) for n, v in args.items()}
     columns.setdefault("run_id", caller.run.id if caller.run else None)
     tx.insert(

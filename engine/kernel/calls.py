@@ -19,7 +19,7 @@ feature = Feature()
 def caller_of(tx: Tx, run: Run) -> Caller:
     """Whoever asked for this call, as they are now."""
     key_id = run.input.get("key")
-    return Caller(
+    caller = Caller(
         member=tx.get(Member, run.requester_id),
         via=Via(run.input["via"]),
         address=run.address,
@@ -28,6 +28,7 @@ def caller_of(tx: Tx, run: Run) -> Caller:
         run=tx.get(Run, run.parent_id) if run.parent_id else None,
         key=tx.get(ApiKey, key_id) if key_id else None,
     )
+    return access.bounded(tx, caller)
 
 
 def result_of(run: Run) -> Any:
@@ -49,13 +50,13 @@ def carried_out_by(tx: Tx, run: Run) -> list[Run]:
 
 def _begin(tx: Tx, run: Run) -> Work | None:
     resumed = journal.began_to_act(tx, run)
-    if resumed and run.input["effect"] != Effect.READ:
+    verb, caller = tx.kernel.catalog.verb(run.input["verb"], tx), caller_of(tx, run)
+    if resumed and run.input["effect"] != Effect.READ and not verb.resumes:
         raise Refusal(
             Code.UNKNOWN_RESULT,
             "The service stopped while it was under way, so it may have been done in part or in full.",
             "El servicio se detuvo mientras se hacía, así que puede haberse hecho en parte o del todo.",
         )
-    verb, caller = tx.kernel.catalog.verb(run.input["verb"], tx), caller_of(tx, run)
     access.check(verb, caller)
     args = verb.parse(run.input["args"])
     stakes = verb.stakes(Call(tx, caller), args)

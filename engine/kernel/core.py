@@ -95,9 +95,13 @@ class Kernel:
         """Wait for a run to end. A process that does not serve does the run itself."""
         if not self.serving:
             await self.worker.work(run_id)
+        return await self.watch(run_id, until=runs.is_over)
+
+    async def watch(self, run_id: int, *, until: Callable[[Run], bool]) -> Run:
+        """Wait for a run to stop running in a state that is wanted."""
         changed = asyncio.Event()
         with self.dispatcher.listeners.watching(Changed, run_id, lambda _: changed.set()):
-            while not runs.is_over(run := await self.read(lambda tx: tx.get(Run, run_id))):
+            while not until(run := await self.read(lambda tx: tx.get(Run, run_id))):
                 with suppress(TimeoutError):
                     async with asyncio.timeout(2 * SWEEP_EVERY_S):
                         await changed.wait()

@@ -60,7 +60,7 @@ def submit(
 
     `cleared` is the `clearance` that was approved beforehand, for work that goes on unattended.
     """
-    verb = tx.kernel.catalog.verb(name, tx)
+    verb, caller = tx.kernel.catalog.verb(name, tx), access.bounded(tx, caller)
     access.check(verb, caller)
     _check_content(tx, verb, args)
     parsed = verb.parse(args)

@@ -35,6 +35,9 @@ def _problem(name: str, problem: ErrorDetails, known: Sequence[str]) -> Phrase:
     if kind == "missing":
         path = ".".join(map(str, problem["loc"]))
         return Phrase("“{name}” is missing.", "Falta «{name}».", name=path)
+    if kind == "extra_forbidden" and problem["loc"][1:]:
+        path = shortened(".".join(map(str, problem["loc"])), 60)
+        return Phrase("There is no “{name}”. Leave it out.", "No existe «{name}». Quítalo.", name=path)
     if kind == "extra_forbidden":
         options = ", ".join(get_close_matches(name, known, 1) or known) or "—"
         return Phrase(

@@ -77,6 +77,8 @@ class Caller:
     run: Run | None = None
     """The run in which the agent asks."""
     key: ApiKey | None = None
+    borrowed: bool = False
+    """The agent's instructions are another member's, who is no admin. The gate sets it."""
 
     @property
     def is_model(self) -> bool:
@@ -139,6 +141,12 @@ class Verb:
     """Its signature goes in the system prompt."""
     reserved: bool = False
     """An admin added it. Only admins call it themselves or grant it, and the grant must name its area."""
+    innate: bool = False
+    """An agent needs no grant for it, since it reaches only what is attached to that agent."""
+    personal: bool = False
+    """Its arguments are their member's alone, so the audit record, which admins read, leaves them out."""
+    resumes: bool = False
+    """For an outside action: after a crash it can simply be called again."""
 
     def __post_init__(self) -> None:
         if self.secret and self.callers & MODELS:

@@ -142,7 +142,7 @@ def _agent(call: Call, given: Mapping[str, Any], values: Mapping[str, Any]) -> d
     if not values["message"]:
         return {"agent_id": caller.agent.id if caller.agent else values["agent_id"] if values["script"] else None}
     access.require(call.member, Permission.AGENT_RUN)
-    agent_id = definitions.named(tx, given["agent"]).id if "agent" in given else values["agent_id"]
+    agent_id = definitions.to_hand_work_to(tx, caller, given["agent"]).id if "agent" in given else values["agent_id"]
     kept = [url for url in values["urls"] if url in values["message"]]
     urls = dict.fromkeys([*kept, *known.vouched_for(call, given.get("message", ""))])
     return {"agent_id": agent_id or (caller.agent or definitions.at(tx, values["address"])).id, "urls": list(urls)}

@@ -50,7 +50,7 @@ def deadline_in(call: Call, text: str) -> float:
 def _where_and_who(call: Call, to: str | None, agent: str | None) -> tuple[str, Agent]:
     address = destinations.address_of(call, to) if to else destinations.default_for(call)
     if agent:
-        return address, definitions.named(call.tx, agent)
+        return address, definitions.to_hand_work_to(call.tx, call.caller, agent)
     return address, call.caller.agent or definitions.at(call.tx, address)
 
 

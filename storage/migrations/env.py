@@ -6,6 +6,7 @@ from alembic import context
 from sqlalchemy import TypeDecorator
 
 from storage.schema import metadata
+from storage.tables.library import is_ordinary
 
 
 def _render(kind: str, item: Any, _: Any) -> str | Literal[False]:
@@ -20,5 +21,6 @@ context.configure(
     target_metadata=metadata(),
     render_as_batch=True,
     render_item=_render,
+    include_name=is_ordinary,
 )
 context.run_migrations()

@@ -25,6 +25,7 @@ class Agent(SQLModel, table=True):
     version: int = 1
     created_by: int | None = big(default=None, foreign_key="member.id")
     created_at: float
+    archived_at: float | None = None
 
 
 class AgentVersion(SQLModel, table=True):

@@ -6,6 +6,7 @@ from storage import files
 from storage.backends import backend_for
 from storage.errors import AlreadyServing, NewerData
 from storage.schema import metadata, migrate, replay
+from storage.tables.library import is_ordinary
 
 pytestmark = pytest.mark.every_storage
 
@@ -21,7 +22,8 @@ def test_the_migrations_lead_to_todays_tables(empty):
     with empty.connect() as connection:
         replay(connection)
 
-        assert compare_metadata(MigrationContext.configure(connection), metadata()) == []
+        context = MigrationContext.configure(connection, opts={"include_name": is_ordinary})
+        assert compare_metadata(context, metadata()) == []
 
 
 def test_data_from_a_newer_release_is_refused_and_left_as_it_is(empty):

@@ -8,6 +8,7 @@ from typing import Any
 from engine.tools.files.parser_child import serve
 
 PDF = "application/pdf"
+DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 PDF_HEADER_WITHIN_BYTES = 1024
 IMAGE_SIGNATURES = {
     "image/jpeg": rb"\xff\xd8\xff",
@@ -29,6 +30,9 @@ def parse(data: bytes, suffix: str) -> dict[str, Any]:
     # PDF viewers put up with junk before the header, but a text that only mentions one is not a PDF.
     if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:PDF_HEADER_WITHIN_BYTES]):
         return _pdf(data)
+    # A zip's directory has its names uncompressed.
+    if data.startswith(b"PK\x03\x04") and b"word/document" in data and b"[Content_Types].xml" in data:
+        return _docx(data)
     return _text(data)
 
 
@@ -58,6 +62,16 @@ def _pdf(data: bytes) -> dict[str, Any]:
     if document.is_encrypted:  # A scan goes to the model as it is, and its API takes no encrypted PDF.
         return {"problem": "encrypted"}
     return {"kind": "scan", "media_type": PDF, "pages": len(pages)} if pages else {"problem": "broken"}
+
+
+def _docx(data: bytes) -> dict[str, Any]:
+    import mammoth
+
+    from engine.tools.web import pages
+
+    no_pictures = mammoth.images.img_element(lambda image: {})
+    html = mammoth.convert_to_html(io.BytesIO(data), convert_image=no_pictures, include_embedded_style_map=False).value
+    return {"kind": "text", "media_type": DOCX, "text": pages.parse(html.encode(), "text/html", "utf-8", "")["text"]}
 
 
 def _text(data: bytes) -> dict[str, Any]:

@@ -134,10 +134,10 @@ def _refusal(name: str, problem: str) -> Refusal:
     code, reason = _PROBLEMS[problem]
     return Refusal(
         code,
-        "I cannot read “{name}”: {reason}. I can read text files (such as TXT, Markdown, CSV and JSON), PDFs, "
-        "and JPEG, PNG, GIF and WebP images.",
+        "I cannot read “{name}”: {reason}. I can read text files (such as TXT, Markdown, CSV and JSON), Word's docx, "
+        "PDFs, and JPEG, PNG, GIF and WebP images.",
         "No puedo leer «{name}»: {reason}. Puedo leer archivos de texto (como TXT, Markdown, CSV y JSON), "
-        "PDF e imágenes JPEG, PNG, GIF y WebP.",
+        "docx de Word, PDF e imágenes JPEG, PNG, GIF y WebP.",
         name=quoted(name),
         reason=reason,
     )

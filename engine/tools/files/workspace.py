@@ -71,7 +71,7 @@ class Workspace:
             raise _too_large(path)
         return data
 
-    def write(self, path: str, data: bytes) -> None:
+    def write(self, path: str, data: bytes, *, mode: int = 0o644) -> None:
         """Create or replace a file. Readers see the old content or the new, never a part."""
         parts = _file_parts(path)
         if len(data) > MAX_FILE_BYTES:
@@ -81,7 +81,7 @@ class Workspace:
             self._require_room(path, len(data) - (cost_of(replaced) if replaced else 0))
             with opened(self.root, parts[:-1], create=True) as folder:
                 # An edited script must stay executable.
-                _replace(folder, parts[-1], data, mode=replaced.st_mode & 0o777 if replaced else 0o644)
+                _replace(folder, parts[-1], data, mode=replaced.st_mode & 0o777 if replaced else mode)
 
     def add(self, name: str, data: bytes) -> str:
         """Keep an upload in the inbox and return its path. The same upload again gets the same path."""

@@ -37,6 +37,7 @@ class Response:
     text: str
     links: tuple[str, ...]
     truncated: bool
+    has_text: bool
 
 
 async def fetch(
@@ -81,7 +82,8 @@ async def fetch(
     if onward:
         text = f"[Redirect to {onward.url}, not followed]\n{text}".rstrip()
         links = tuple(dict.fromkeys((onward.url, *links)))
-    return Response(answer.status, target.url, answer.media_type, text, links, answer.truncated or page.truncated)
+    truncated = answer.truncated or page.truncated
+    return Response(answer.status, target.url, answer.media_type, text, links, truncated, page.has_text)
 
 
 def _onward(target: Target, location: str | None) -> Target | None:

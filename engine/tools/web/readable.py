@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from engine.kernel.refusals import Refusal
-from engine.tools.files.formats import PDF
+from engine.tools.files.formats import DOCX, PDF
 from engine.tools.files.parsing import TooCostly, Unparsable, parse_in_child
 from engine.tools.files.reading import read_file
 from engine.tools.web.pages import HTML_TYPES
@@ -18,7 +18,7 @@ MAX_TEXT_CHARS = 6_000_000  # Links made absolute, and compressed PDFs, give mor
 UNLABELLED = "application/octet-stream"
 
 _TEXT_TYPE = re.compile(r"text/.+|.+[/+-](json|ndjson|xml|yaml|toml|csv|javascript|urlencoded)")
-_FILE_TYPES = (PDF, UNLABELLED, "binary/octet-stream")
+_FILE_TYPES = (PDF, DOCX, UNLABELLED, "binary/octet-stream")
 # An address stops at "](", which is the middle of a Markdown link.
 _URL = re.compile(r"""https?://(?:[^\s<>"`|\\\]“”‘’«»…—。，]++|\](?!\())++""", re.IGNORECASE)
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
@@ -30,6 +30,8 @@ class Readable:
     text: str
     links: tuple[str, ...] = ()
     truncated: bool = False
+    has_text: bool = False
+    """If not, `text` only says why."""
 
 
 async def readable(body: bytes, *, media_type: str, charset: str | None, url: str) -> Readable:
@@ -56,7 +58,7 @@ async def readable(body: bytes, *, media_type: str, charset: str | None, url: st
     if media_type not in HTML_TYPES:
         links = await asyncio.to_thread(_urls_in_data, text, media_type)
     shown = text[:MAX_TEXT_CHARS].replace("\0", "\ufffd")
-    return Readable(shown, _web_links(links), truncated=len(text) > MAX_TEXT_CHARS)
+    return Readable(shown, _web_links(links), truncated=len(text) > MAX_TEXT_CHARS, has_text=True)
 
 
 def urls_in(text: str) -> list[str]:
