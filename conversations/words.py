@@ -67,6 +67,10 @@ _OPTION_NAMES = {
     "suma": "sum",
     "a_la_vez": "max_concurrent",
     "minutos": "max_minutes",
+    "compartida": "shared",
+    "memoria": "memory",
+    "conocimiento": "knowledge",
+    "conversacion": "conversation",
 }
 
 

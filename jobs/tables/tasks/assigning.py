@@ -88,7 +88,7 @@ def assign(
         assignments.save(tx, made, row_ids)
     if made.bulk and stage != Stage.SAVED and not in_chat:
         progress.show(tx, made)
-    if stage == Stage.OFFERED and call.caller.agent:
+    if stage == Stage.OFFERED and call.caller.is_model:
         notes += (
             Phrase("Nothing starts until a person says so on its card.", "No empieza hasta que alguien lo confirme."),
         )

@@ -38,7 +38,7 @@ When = Annotated[Becomes | Name, Field(description="`now`, a delay such as `3h`,
 def agent_for(call: Call, agent: str | None) -> Agent:
     """Unless one is named, the one that calls, or the one that answers here."""
     if agent:
-        return definitions.named(call.tx, agent)
+        return definitions.to_hand_work_to(call.tx, call.caller, agent)
     return call.caller.agent or definitions.at(call.tx, call.caller.address or "")
 
 

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from storage.tables.library import create_search_index
+
 revision = "0001"
 down_revision = None
 
@@ -103,6 +105,148 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("address", name=op.f("pk_reply_window")),
     )
     op.create_table(
+        "sheet_change",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("sheet_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("row_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("edition", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("member_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=True),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sheet_change")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("sheet_change", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_sheet_change_sheet_id_row_id_id"), ["sheet_id", "row_id", "id"], unique=False
+        )
+
+    op.create_table(
+        "sheet_row",
+        sa.Column("sheet_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("since", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("until", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("deleted_at", sa.Float(), nullable=True),
+        sa.Column("body", sa.String(), nullable=True),
+        sa.Column("c0", sa.Text(), nullable=True),
+        sa.Column("c1", sa.Text(), nullable=True),
+        sa.Column("c2", sa.Text(), nullable=True),
+        sa.Column("c3", sa.Text(), nullable=True),
+        sa.Column("c4", sa.Text(), nullable=True),
+        sa.Column("c5", sa.Text(), nullable=True),
+        sa.Column("c6", sa.Text(), nullable=True),
+        sa.Column("c7", sa.Text(), nullable=True),
+        sa.Column("c8", sa.Text(), nullable=True),
+        sa.Column("c9", sa.Text(), nullable=True),
+        sa.Column("c10", sa.Text(), nullable=True),
+        sa.Column("c11", sa.Text(), nullable=True),
+        sa.Column("c12", sa.Text(), nullable=True),
+        sa.Column("c13", sa.Text(), nullable=True),
+        sa.Column("c14", sa.Text(), nullable=True),
+        sa.Column("c15", sa.Text(), nullable=True),
+        sa.Column("c16", sa.Text(), nullable=True),
+        sa.Column("c17", sa.Text(), nullable=True),
+        sa.Column("c18", sa.Text(), nullable=True),
+        sa.Column("c19", sa.Text(), nullable=True),
+        sa.Column("c20", sa.Text(), nullable=True),
+        sa.Column("c21", sa.Text(), nullable=True),
+        sa.Column("c22", sa.Text(), nullable=True),
+        sa.Column("c23", sa.Text(), nullable=True),
+        sa.Column("c24", sa.Text(), nullable=True),
+        sa.Column("c25", sa.Text(), nullable=True),
+        sa.Column("c26", sa.Text(), nullable=True),
+        sa.Column("c27", sa.Text(), nullable=True),
+        sa.Column("c28", sa.Text(), nullable=True),
+        sa.Column("c29", sa.Text(), nullable=True),
+        sa.Column("c30", sa.Text(), nullable=True),
+        sa.Column("c31", sa.Text(), nullable=True),
+        sa.Column("c32", sa.Text(), nullable=True),
+        sa.Column("c33", sa.Text(), nullable=True),
+        sa.Column("c34", sa.Text(), nullable=True),
+        sa.Column("c35", sa.Text(), nullable=True),
+        sa.Column("c36", sa.Text(), nullable=True),
+        sa.Column("c37", sa.Text(), nullable=True),
+        sa.Column("c38", sa.Text(), nullable=True),
+        sa.Column("c39", sa.Text(), nullable=True),
+        sa.Column("c40", sa.Text(), nullable=True),
+        sa.Column("c41", sa.Text(), nullable=True),
+        sa.Column("c42", sa.Text(), nullable=True),
+        sa.Column("c43", sa.Text(), nullable=True),
+        sa.Column("c44", sa.Text(), nullable=True),
+        sa.Column("c45", sa.Text(), nullable=True),
+        sa.Column("c46", sa.Text(), nullable=True),
+        sa.Column("c47", sa.Text(), nullable=True),
+        sa.Column("c48", sa.Text(), nullable=True),
+        sa.Column("c49", sa.Text(), nullable=True),
+        sa.Column("c50", sa.Text(), nullable=True),
+        sa.Column("c51", sa.Text(), nullable=True),
+        sa.Column("c52", sa.Text(), nullable=True),
+        sa.Column("c53", sa.Text(), nullable=True),
+        sa.Column("c54", sa.Text(), nullable=True),
+        sa.Column("c55", sa.Text(), nullable=True),
+        sa.Column("c56", sa.Text(), nullable=True),
+        sa.Column("c57", sa.Text(), nullable=True),
+        sa.Column("c58", sa.Text(), nullable=True),
+        sa.Column("c59", sa.Text(), nullable=True),
+        sa.Column("c60", sa.Text(), nullable=True),
+        sa.Column("c61", sa.Text(), nullable=True),
+        sa.Column("c62", sa.Text(), nullable=True),
+        sa.Column("c63", sa.Text(), nullable=True),
+        sa.Column("c64", sa.Text(), nullable=True),
+        sa.Column("c65", sa.Text(), nullable=True),
+        sa.Column("c66", sa.Text(), nullable=True),
+        sa.Column("c67", sa.Text(), nullable=True),
+        sa.Column("c68", sa.Text(), nullable=True),
+        sa.Column("c69", sa.Text(), nullable=True),
+        sa.Column("c70", sa.Text(), nullable=True),
+        sa.Column("c71", sa.Text(), nullable=True),
+        sa.Column("c72", sa.Text(), nullable=True),
+        sa.Column("c73", sa.Text(), nullable=True),
+        sa.Column("c74", sa.Text(), nullable=True),
+        sa.Column("c75", sa.Text(), nullable=True),
+        sa.Column("c76", sa.Text(), nullable=True),
+        sa.Column("c77", sa.Text(), nullable=True),
+        sa.Column("c78", sa.Text(), nullable=True),
+        sa.Column("c79", sa.Text(), nullable=True),
+        sa.Column("c80", sa.Text(), nullable=True),
+        sa.Column("c81", sa.Text(), nullable=True),
+        sa.Column("c82", sa.Text(), nullable=True),
+        sa.Column("c83", sa.Text(), nullable=True),
+        sa.Column("c84", sa.Text(), nullable=True),
+        sa.Column("c85", sa.Text(), nullable=True),
+        sa.Column("c86", sa.Text(), nullable=True),
+        sa.Column("c87", sa.Text(), nullable=True),
+        sa.Column("c88", sa.Text(), nullable=True),
+        sa.Column("c89", sa.Text(), nullable=True),
+        sa.Column("c90", sa.Text(), nullable=True),
+        sa.Column("c91", sa.Text(), nullable=True),
+        sa.Column("c92", sa.Text(), nullable=True),
+        sa.Column("c93", sa.Text(), nullable=True),
+        sa.Column("c94", sa.Text(), nullable=True),
+        sa.Column("c95", sa.Text(), nullable=True),
+        sa.Column("c96", sa.Text(), nullable=True),
+        sa.Column("c97", sa.Text(), nullable=True),
+        sa.Column("c98", sa.Text(), nullable=True),
+        sa.Column("c99", sa.Text(), nullable=True),
+        sa.Column("c100", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("sheet_id", "id", "since", name=op.f("pk_sheet_row")),
+        sqlite_with_rowid=False,
+    )
+    with op.batch_alter_table("sheet_row", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_sheet_row_deleted_at"),
+            ["deleted_at"],
+            unique=False,
+            sqlite_where=sa.text("deleted_at IS NOT NULL"),
+            postgresql_where=sa.text("deleted_at IS NOT NULL"),
+        )
+        batch_op.create_index(batch_op.f("ix_sheet_row_id"), ["id"], unique=False)
+
+    op.create_table(
         "stored_file",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -169,6 +313,7 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("created_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("archived_at", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(["created_by"], ["member.id"], name=op.f("fk_agent_created_by")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_agent")),
         sa.UniqueConstraint("handle", name=op.f("uq_agent_handle")),
@@ -204,6 +349,20 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["approved_by"], ["member.id"], name=op.f("fk_audit_approved_by")),
         sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_audit_member_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
+    )
+    op.create_table(
+        "collection",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("handle", sa.String(), nullable=False),
+        sa.Column("description", sa.String(), nullable=False),
+        sa.Column("personal", sa.Boolean(), nullable=False),
+        sa.Column("created_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["created_by"], ["member.id"], name=op.f("fk_collection_created_by")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_collection")),
+        sa.UniqueConstraint("kind", "handle", name=op.f("uq_collection_kind_handle")),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "decision",
@@ -407,6 +566,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("member_id", "place", name=op.f("pk_presence")),
     )
     op.create_table(
+        "proposal",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("proposer_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("conversation_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("drafts", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["proposer_id"], ["member.id"], name=op.f("fk_proposal_proposer_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_proposal")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("proposal", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_proposal_proposer_id_state"), ["proposer_id", "state"], unique=False)
+
+    op.create_table(
         "secret",
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
@@ -417,6 +592,38 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["set_by"], ["member.id"], name=op.f("fk_secret_set_by")),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_secret")),
     )
+    op.create_table(
+        "sheet",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("folded_name", sa.String(), nullable=False),
+        sa.Column("owner_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("shares", sa.Text(), nullable=False),
+        sa.Column("columns", sa.Text(), nullable=False),
+        sa.Column("last_column_id", sa.Integer(), nullable=False),
+        sa.Column("row_count", sa.Integer(), nullable=False),
+        sa.Column("edition", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("held_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("untidy", sa.Boolean(), nullable=False),
+        sa.Column("stale_slots", sa.Text(), nullable=False),
+        sa.Column("max_concurrent", sa.Integer(), nullable=True),
+        sa.Column("max_minutes", sa.Float(), nullable=True),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("hidden", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["owner_id"], ["member.id"], name=op.f("fk_sheet_owner_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sheet")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("sheet", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_sheet_folded_name"), ["folded_name"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_sheet_held_by"),
+            ["held_by"],
+            unique=False,
+            sqlite_where=sa.text("held_by IS NOT NULL"),
+            postgresql_where=sa.text("held_by IS NOT NULL"),
+        )
+
     op.create_table(
         "addressee",
         sa.Column("decision_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -500,6 +707,34 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_allowance_holder"), ["holder"], unique=False)
 
     op.create_table(
+        "assignment",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("sheet_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("instruction", sa.String(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=True),
+        sa.Column("column_id", sa.Integer(), nullable=True),
+        sa.Column("value", sa.String(), nullable=True),
+        sa.Column("requester_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("address", sa.String(), nullable=True),
+        sa.Column("private", sa.Boolean(), nullable=False),
+        sa.Column("watched", sa.Boolean(), nullable=False),
+        sa.Column("offered", sa.Text(), nullable=False),
+        sa.Column("bulk", sa.Boolean(), nullable=False),
+        sa.Column("unfinished", sa.Integer(), nullable=False),
+        sa.Column("refresh_due", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_assignment_agent_id")),
+        sa.ForeignKeyConstraint(["requester_id"], ["member.id"], name=op.f("fk_assignment_requester_id")),
+        sa.ForeignKeyConstraint(["sheet_id"], ["sheet.id"], name=op.f("fk_assignment_sheet_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_assignment")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("assignment", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_assignment_sheet_id_state"), ["sheet_id", "state"], unique=False)
+
+    op.create_table(
         "binding",
         sa.Column("address", sa.String(), nullable=False),
         sa.Column("agent_id", sa.String(), nullable=False),
@@ -533,6 +768,28 @@ def upgrade() -> None:
             unique=True,
             sqlite_where=sa.text("open_at IS NOT NULL"),
             postgresql_where=sa.text("open_at IS NOT NULL"),
+        )
+
+    op.create_table(
+        "document",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("collection_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("loading_in", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("passages", sa.Integer(), nullable=False),
+        sa.Column("added_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["collection_id"], ["collection.id"], name=op.f("fk_document_collection_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_document")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("document", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_document_collection_id_source"), ["collection_id", "source"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_document_loading_in"),
+            ["loading_in"],
+            unique=False,
+            sqlite_where=sa.text("loading_in IS NOT NULL"),
+            postgresql_where=sa.text("loading_in IS NOT NULL"),
         )
 
     op.create_table(
@@ -617,6 +874,24 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["server"], ["mcp_server.name"], name=op.f("fk_mcp_tool_server"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("server", "name", name=op.f("pk_mcp_tool")),
     )
+    op.create_table(
+        "memory",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("collection_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("member_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("terms", sa.String(), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["collection_id"], ["collection.id"], name=op.f("fk_memory_collection_id")),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_memory_member_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_memory")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("memory", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_memory_collection_id_member_id_id"), ["collection_id", "member_id", "id"], unique=False
+        )
+
     op.create_table(
         "replay",
         sa.Column("key_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -737,6 +1012,16 @@ def upgrade() -> None:
             postgresql_where=sa.text("wake_at IS NOT NULL"),
         )
 
+    op.create_table(
+        "skill_file",
+        sa.Column("collection_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("path", sa.String(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["collection_id"], ["collection.id"], name=op.f("fk_skill_file_collection_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("collection_id", "path", name=op.f("pk_skill_file")),
+    )
     op.create_table(
         "spend",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -874,6 +1159,68 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "passage",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("document_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("page", sa.Integer(), nullable=True),
+        sa.Column("section", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("terms", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["document_id"], ["document.id"], name=op.f("fk_passage_document_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_passage")),
+    )
+    with op.batch_alter_table("passage", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_passage_document_id"), ["document_id"], unique=False)
+
+    op.create_table(
+        "row_reading",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("conversation_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("row_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"], ["conversation.id"], name=op.f("fk_row_reading_conversation_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_row_reading")),
+    )
+    with op.batch_alter_table("row_reading", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_row_reading_conversation_id_row_id"), ["conversation_id", "row_id"], unique=False
+        )
+
+    op.create_table(
+        "row_task",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("assignment_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("row_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("retried", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["assignment_id"], ["assignment.id"], name=op.f("fk_row_task_assignment_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_row_task_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_row_task")),
+    )
+    with op.batch_alter_table("row_task", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_row_task_agent_id_id"), ["agent_id", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_row_task_assignment_id"), ["assignment_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_row_task_row_id"),
+            ["row_id"],
+            unique=True,
+            sqlite_where=sa.text("row_id IS NOT NULL"),
+            postgresql_where=sa.text("row_id IS NOT NULL"),
+        )
+        batch_op.create_index(
+            batch_op.f("ix_row_task_run_id"),
+            ["run_id"],
+            unique=False,
+            sqlite_where=sa.text("run_id IS NOT NULL"),
+            postgresql_where=sa.text("run_id IS NOT NULL"),
+        )
+
+    op.create_table(
         "step",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -896,3 +1243,5 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_step_run_id"), ["run_id"], unique=False)
 
     # ### end Alembic commands ###
+    for table in ("passage", "memory"):
+        create_search_index(op.get_bind(), table)
