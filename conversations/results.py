@@ -10,6 +10,7 @@ from conversations.cards import Card
 from conversations.channels import traits_at
 from conversations.document import Code
 from conversations.features import ChatFeature, Repertoire, ResultCard, Scene
+from engine.agents.model import Model
 from engine.kernel import calls, gate, outbox
 from engine.kernel.events import RunEnded
 from engine.kernel.phrases import Phrase
@@ -77,7 +78,7 @@ def _result(scene: Scene, notice: Notice) -> Card:
     return card_for(scene, call["verb"], call["args"], call["result"])
 
 
-@feature.notice(outbox.LINE)
+@feature.notice(outbox.LINE, noted=lambda tx, notice: tx.kernel.part(Model).configured)
 def line(scene: Scene, notice: Notice) -> Card:
     return Card.saying(scene.locale.say(Phrase.load(notice.payload["phrase"])))
 

@@ -3,10 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 from engine.agents.replies import Usage
 from engine.kernel.tx import Tx
 from engine.kernel.values import MICROS
+
+if TYPE_CHECKING:
+    from genai_prices.types import Provider
 
 _SAMPLE_TOKENS = 100_000
 
@@ -48,6 +52,8 @@ def set_price(tx: Tx, model: str, *, input: float, output: float) -> None:
 def listed(model: str) -> Rates | None:
     import genai_prices
 
+    _anthropics_list()
+
     def price(**used: int) -> genai_prices.types.PriceCalculation:
         return genai_prices.calc_price(genai_prices.Usage(**used), model, provider_id="anthropic")
 
@@ -69,11 +75,21 @@ def listed(model: str) -> Rates | None:
 
 
 @cache
-def _dearest() -> Rates:
-    from genai_prices.data_snapshot import get_snapshot
+def _anthropics_list() -> "Provider":
+    """The other providers' prices are let go, since they would hold 5 MiB for nothing."""
+    from genai_prices.data import providers
+    from genai_prices.data_snapshot import DataSnapshot, set_custom_snapshot
 
-    provider = next(provider for provider in get_snapshot().providers if provider.id == "anthropic")
-    dearest = max(filter(None, (listed(model.id) for model in provider.models)), key=lambda rates: rates.output)
+    providers[:] = [provider for provider in providers if provider.id == "anthropic"]
+    set_custom_snapshot(DataSnapshot(providers, from_auto_update=False))
+    return providers[0]
+
+
+@cache
+def _dearest() -> Rates:
+    dearest = max(
+        filter(None, (listed(model.id) for model in _anthropics_list().models)), key=lambda rates: rates.output
+    )
     return replace(dearest, context_tokens=None)
 
 

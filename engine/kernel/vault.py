@@ -5,15 +5,16 @@ import hashlib
 import hmac
 import secrets
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
-
-from cryptography.fernet import Fernet, InvalidToken
 
 from engine.kernel.masking import Mask
 from engine.kernel.refusals import Code, Refusal
 from storage.tables import Secret
 
 if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
     from engine.kernel.tx import Tx
 
 KEY_CHECK = "key_check"
@@ -23,10 +24,15 @@ _EDITION = "secrets_edition"
 class Vault:
     def __init__(self, key: str, credentials: Sequence[str] = ()) -> None:
         """`credentials` are the service's own, which are masked like stored secrets."""
-        self._fernet = Fernet(base64.urlsafe_b64encode(hashlib.sha256(key.encode()).digest()))
         self._key = key.encode()
         self._credentials = (key, *credentials)
         self._latest: tuple[str | None, Mask] = (None, Mask(self._credentials))
+
+    @cached_property
+    def _fernet(self) -> "Fernet":
+        from cryptography.fernet import Fernet  # It weighs 7 MiB, and many installs store no secret.
+
+        return Fernet(base64.urlsafe_b64encode(hashlib.sha256(self._key).digest()))
 
     @property
     def mask(self) -> Mask:
@@ -56,20 +62,17 @@ class Vault:
 
     def check_key(self, tx: "Tx") -> None:
         """Refuse any key but the one that this database first met."""
-        check = tx.fact(KEY_CHECK)
-        if check is None:
-            tx.set_fact(KEY_CHECK, self.seal(KEY_CHECK).decode())
-            return
-        try:
-            self.open(check.encode())
-        except InvalidToken:
+        stored, ours = tx.fact(KEY_CHECK), self.sign(KEY_CHECK.encode())
+        if stored is None:
+            tx.set_fact(KEY_CHECK, ours)
+        elif stored != ours:
             raise Refusal(
                 Code.UNAUTHENTICATED,
                 "The encryption key is not the one this data was stored with. Nothing was changed. Put back "
                 "the earlier RELEVO_SECRET_KEY, or the secret.key file in Relevo's home folder.",
                 "La clave de cifrado no es la que se usó para guardar estos datos. No se ha cambiado nada. "
                 "Restaura el RELEVO_SECRET_KEY anterior o el archivo secret.key de la carpeta de Relevo.",
-            ) from None
+            )
 
 
 def digest(token: str) -> str:
