@@ -28,7 +28,7 @@ async def measure():
     figures = {}
     for stored in (0, STORED):
         async with an_office() as office:
-            await fill(office, stored, reminder(office.ben.account, "0 9 1 1 *"))
+            await fill(office, stored, reminder(office.ben.account, "0 9 1 * *"))
             await office.start()
             figures[f"/job with {stored:,} stored, median ms"] = await median_reply_ms(office.ben, "/job")
             figures[f"Idle CPU with {stored:,} stored, %"] = await idle_cpu_percent(office.process)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -87,6 +87,7 @@ class Fields:
             return Day(midnight.replace(tzinfo=clocks).timestamp(), self.times)
         return Day(0, _around_a_change(self, midnight, zone))
 
+    @cached_property
     def shortest_gap_s(self) -> float:
         gaps = [later - earlier for earlier, later in pairwise(self.times)]
         dates = islice(self.dates(date(2000, 1, 1)), SAMPLED_DAYS)

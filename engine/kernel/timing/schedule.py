@@ -118,7 +118,7 @@ class Cron(Schedule):
 
     @property
     def shortest_gap_s(self) -> float:
-        return fields_of(self.expression).shortest_gap_s()
+        return fields_of(self.expression).shortest_gap_s
 
     def words(self) -> Phrase:
         return saying.cron(fields_of(self.expression))
