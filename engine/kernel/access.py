@@ -74,14 +74,16 @@ def check(verb: Verb, caller: Caller) -> None:
     require(caller.member, verb.needs or Permission.SELF)
     if verb.reserved and not caller.agent:
         require(caller.member, Permission.MCP_MANAGE)
-    if caller.via not in verb.callers:
+    # An agent's job is that agent, so it reaches only what the agent does, and what is for jobs alone.
+    via = Via.AGENT if caller.agent and verb.callers != {Via.JOB} else caller.via
+    if via not in verb.callers:
         raise Refusal(
             Code.FORBIDDEN,
             "{verb} cannot be called {way}. It can be called {other}.",
             "{verb} no se puede usar {way}. Se puede usar {other}.",
             verb=verb.name,
-            way=_WAYS[caller.via],
-            other=next(_WAYS[via] for via in Via if via in verb.callers),
+            way=_WAYS[via],
+            other=next(_WAYS[way] for way in Via if way in verb.callers),
         )
     if caller.agent and verb.needs and not verb.innate and not in_grants(caller.agent.tools, verb):
         raise Refusal(
