@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: run test quick lint bench pins
+.PHONY: run test quick lint bench reference evaluate pins
 
 run: $(VENV)/run.installed
 	@$(BIN)/relevo
@@ -23,6 +23,12 @@ lint: $(VENV)/test.installed
 
 bench: $(VENV)/test.installed
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+reference: $(VENV)/test.installed
+	$(BIN)/python -m tests.manual.reference > docs/reference.md
+
+evaluate: $(VENV)/test.installed
+	$(BIN)/python -m tests.evaluation $(ONLY)
 
 pins: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

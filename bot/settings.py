@@ -40,52 +40,91 @@ class Settings(BaseSettings):
     relevo_home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
         default_factory=lambda: platformdirs.user_data_path("relevo")
     )
+    """The folder for the database, the key and workspaces. By default `relevo` in your data folder."""
     relevo_language: LanguageName | None = None
+    """`en` or `es`, for those whose own is not known. By default the machine's."""
     relevo_timezone: Zone | None = None
+    """The organisation's time zone. By default the machine's."""
     relevo_secret_key: Annotated[str, StringConstraints(min_length=16)] | None = None
+    """Encrypts secrets. By default a `secret.key` file is made in the home folder."""
     relevo_owners: Words = ()
+    """Accounts, such as `telegram:1001,slack:U0A`. Each is a separate person."""
     relevo_members: Words = ()
+    """More accounts, with the role of member."""
 
     anthropic_api_key: str | None = None
+    """The model provider's key."""
     anthropic_base_url: Url | None = None
+    """Any server that speaks Anthropic's Messages API, such as Ollama or llama.cpp."""
     relevo_model: str = "claude-sonnet-5-6"
+    """For agents that name no model of their own."""
     relevo_context_tokens: Annotated[int, Field(ge=4096)] | None = None
+    """The window of a model that the price list does not know."""
     relevo_daily_budget_usd: Dollars = 25
+    """What the whole organisation may spend on the model in a day."""
     relevo_transcribe_url: Url | None = None
+    """A server that speaks OpenAI's transcription protocol, for voice notes."""
     relevo_transcribe_key: str | None = None
+    """Its bearer token, if it needs one."""
     relevo_transcribe_model: str = "whisper-1"
+    """Its model."""
 
     telegram_bot_token: str | None = None
+    """From @BotFather."""
     telegram_api_root: Url = "https://api.telegram.org"
+    """For a Bot API server of your own."""
     telegram_webhook_secret: str | None = None
+    """Switches from polling to a webhook."""
 
     slack_bot_token: str | None = None
+    """The `xoxb-` token."""
     slack_app_token: str | None = None
+    """The `xapp-` token, for Socket Mode."""
     slack_signing_secret: str | None = None
+    """For signed HTTP, in place of Socket Mode."""
     slack_api_url: Url = "https://slack.com/api"
+    """Where Slack's Web API is."""
 
     whatsapp_token: str | None = None
+    """A system user's token."""
     whatsapp_phone_id: str | None = None
+    """The phone number's id."""
     whatsapp_app_secret: str | None = None
+    """Checks each webhook."""
     whatsapp_verify_token: str | None = None
+    """Any random text, which Meta is given too."""
     whatsapp_template: str | None = None
+    """The approved template that goes out past the 24-hour window."""
     whatsapp_api_root: Url = "https://graph.facebook.com"
+    """Where Meta's Graph API is."""
 
     port: Annotated[int, Field(ge=0, le=65535)] = 8710
+    """For the API, the pages and webhooks."""
     relevo_host: str = "127.0.0.1"
+    """The address to listen on."""
     relevo_public_url: Url | None = None
+    """Where people and platforms reach Relevo, for webhooks and links."""
     relevo_allow_hosts: Words = ()
+    """Private hosts that agents, browsers and webhooks may reach, such as `wiki.internal,10.0.0.5:8080`."""
 
     relevo_min_interval_s: Annotated[float, Field(ge=1)] = 60
+    """The least time between a job's runs."""
     relevo_smtp_url: Annotated[str, StringConstraints(pattern="^smtps?://")] | None = None
+    """For sending mail."""
     relevo_imap_url: Annotated[str, StringConstraints(pattern="^imaps?://")] | None = None
+    """For reading a mailbox."""
     relevo_mail_from: str | None = None
+    """Who mail is from."""
     relevo_chromium: str | None = None
+    """The browser's path, if it is not on `PATH`."""
 
     relevo_url: Url | None = None
+    """Makes the command line work on a service elsewhere."""
     relevo_api_key: str | None = None
+    """The key for that service."""
 
     database_url: Annotated[str, StringConstraints(pattern=r"^(postgres(ql)?(\+\w+)?|sqlite)://")] | None = None
+    """PostgreSQL, in place of the SQLite file in the home folder."""
 
     @cached_property
     def locale(self) -> Locale:

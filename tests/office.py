@@ -169,7 +169,7 @@ class Office:
         self.clock.set(moment)
         await self.quiet()
 
-    async def quiet(self):
+    async def quiet(self, seconds=PATIENCE_SECONDS):
         """Wait until everything sent has been taken, worked on and answered."""
 
         def is_quiet(tx):
@@ -180,7 +180,7 @@ class Office:
         for _ in range(2 if self.whatsapp else 1):  # Its statuses come after our sends.
             for platform in filter(None, (self.telegram, self.slack, self.whatsapp)):
                 await platform.confirmed()
-            await eventually(lambda: self.kernel.read(is_quiet), "the service to go quiet")
+            await eventually(lambda: self.kernel.read(is_quiet), "the service to go quiet", seconds)
 
     async def do(self, verb, /, by=None, **args):
         """Call a verb as `relevo do` would: as the operator, or as one of the people."""

@@ -186,7 +186,7 @@ def _vetted(call: Call, job: Job) -> tuple[str | None, Phrase | None]:
 
 def _unattended(caller: Caller) -> Caller:
     """As a firing will be: with no key, and in a run that has no conversation."""
-    return replace(caller, via=Via.JOB, key=None, run=snapshot(Run, defaults_of(Run)))
+    return replace(caller, via=Via.JOB, key=None, run=snapshot(Run, defaults_of(Run) | {"kind": working.KIND}))
 
 
 def _stakes(call: Call, job: Job, given: Mapping[str, Any], risk: Phrase | None) -> Stakes:
