@@ -1,0 +1,57 @@
+"""A task stays in its environment, and waits for it."""
+
+import pytest
+
+from tests.environments.studio import on_the_server
+from tests.standins.anthropic import calls, held
+from tests.tasks.script import closes, hand_over, settle, standing, waits
+
+WRITE = calls("files.write", path="report.md", text="Figures")
+
+
+@pytest.mark.slow
+@pytest.mark.every_storage
+async def test_a_task_waits_for_its_computer_and_goes_on_when_it_returns(office, studio):
+    await studio.connect()
+    second = held(calls("shell.run", command="wc -c < report.md"))
+    office.model.will(WRITE, second, closes())
+    await office.do("tasks.create", by=office.ben, outcome="Write the report", environment="studio")
+    await second.reached()
+    await studio.stop()
+    second.release()
+    await settle(office)
+
+    assert await standing(office) == "waiting"
+    assert any(
+        "studio is offline, so this was not done, and nothing was moved" in m.text for m in office.ben.chat.shown
+    )
+    await office.restart()
+    assert len(office.model.requests) == 2
+
+    await studio.connect()
+    await office.model.asked(3)
+    await office.quiet()
+    assert '"output":"7\\n"' in office.model.requests[-1].last
+    assert await standing(office) == "done"
+    assert on_the_server(office) == []
+
+
+async def test_a_task_cannot_name_another_environment_or_read_the_servers_files(office, studio):
+    await office.do("files.write", by=office.ben, path="report.md", text="Another report")
+    elsewhere = calls("files.read", path="report.md", environment="server")
+    attaching = calls("decisions.ask", question="Is it right?", files=["report.md"])
+    await hand_over(office, elsewhere, attaching, waits("time", until="1h"), environment="studio")
+
+    _, moved, attached = (request.last for request in office.model.requests)
+    assert "moving it to server is a person's decision" in moved
+    assert "This task's files are in studio" in attached
+
+
+async def test_a_task_that_waits_for_a_computer_is_told_when_it_is_revoked(office, studio):
+    await hand_over(office, WRITE, closes("blocked"), environment="studio")
+    await office.do("environments.revoke", by=office.ben, name="studio")
+    await settle(office)
+
+    assert "or it was revoked" in office.model.requests[-1].last
+    assert await standing(office) == "blocked"
+    assert on_the_server(office) == []
