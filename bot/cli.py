@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import orjson
@@ -121,6 +122,17 @@ def mcp() -> None:
     from bot.mcp.stdio import serve
 
     uvloop.run(serve(load()))
+
+
+@app.command(help=_("Let agents work in a folder of this computer.", "Deja que los agentes usen una carpeta de aquí."))
+def connect(
+    name: Annotated[str, typer.Option(help=_("As given to /env create.", "El que se dio en /entorno crear."))],
+    folder: Annotated[Path, typer.Option(help=_("The folder to serve.", "La carpeta que se ofrece."))] = Path(),
+) -> None:
+    from bot.shell.connect import connect
+
+    # Agents can write a .env in this folder, and it must not say where the token goes next time.
+    connect(load(()), name, folder)
 
 
 def main() -> None:

@@ -110,10 +110,10 @@ class Settings(BaseSettings):
         return [name for name in names if not getattr(self, name.lower())]
 
 
-def load(**given: Any) -> Settings:
+def load(here: tuple[str, ...] = (ENV_FILE,), /, **given: Any) -> Settings:
     try:
-        home = Settings(**given).relevo_home
-        given["_env_file"] = (home / ENV_FILE, ENV_FILE)
+        given["_env_file"] = here
+        given["_env_file"] = (Settings(**given).relevo_home / ENV_FILE, *here)
         return Settings(**given)
     except ValidationError as error:
         problem = refusal_for(error, known=[], spelt=str.upper).phrase

@@ -36,8 +36,8 @@ class Remote:
             try:
                 # A redirect would take the key along to wherever it led.
                 async with self._session.post(url, json=args, headers=headers, allow_redirects=False) as response:
-                    return _result(response.status, await response.read())
-            except (aiohttp.ClientError, TimeoutError, _NotRelevo) as error:
+                    return result_in(response.status, await response.read())
+            except (aiohttp.ClientError, TimeoutError, NotRelevo) as error:
                 cause = str(error) or type(error).__name__
             if attempt < ATTEMPTS:
                 await asyncio.sleep(backoff_s(attempt))
@@ -50,16 +50,16 @@ class Remote:
         )
 
 
-class _NotRelevo(Exception):
+class NotRelevo(Exception):
     """Something else answered, such as a proxy."""
 
 
-def _result(status: int, body: bytes) -> Any:
+def result_in(status: int, body: bytes) -> Any:
     try:
         answer = orjson.loads(body)
         if status == 200:
             return answer
         refusal = Refusal.of(Code(answer["error"]["code"]), Phrase.literal(answer["error"]["message"]))
     except (ValueError, LookupError, TypeError):
-        raise _NotRelevo(f"HTTP {status}") from None
+        raise NotRelevo(f"HTTP {status}") from None
     raise refusal

@@ -1,5 +1,6 @@
 """What the HTTP server answers."""
 
+import asyncio
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -8,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from bot.mcp.endpoint import Endpoint
-from bot.web import api, hooks
+from bot.web import api, environments, hooks
 from bot.web.replies import body_of, json_reply, refused
 from conversations.port import Channel, HookRequest
 from engine.kernel.core import Kernel
@@ -18,7 +19,7 @@ from storage.errors import StorageUnavailable
 MAX_HOOK_BYTES = 4 * 2**20
 
 
-def build(kernel: Kernel, channels: Mapping[str, Channel]) -> FastAPI:
+def build(kernel: Kernel, channels: Mapping[str, Channel], closing: asyncio.Event) -> FastAPI:
     locale = kernel.config.locale
 
     async def health(request: Request) -> Response:
@@ -62,5 +63,6 @@ def build(kernel: Kernel, channels: Mapping[str, Channel]) -> FastAPI:
     app.add_route("/hooks/{channel}", hook, ["GET", "POST"])
     hooks.mount(app, kernel)
     app.router.routes.append(Route("/mcp", Endpoint(kernel)))
+    environments.Connect(kernel, closing).mount(app)
     api.Api(kernel).mount(app)
     return app

@@ -48,8 +48,9 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def listening(kernel: Kernel, channels: Mapping[str, Channel], listener: socket.socket) -> AsyncIterator[None]:
+    closing = asyncio.Event()
     config = uvicorn.Config(
-        _on_demand(kernel, channels),
+        _on_demand(kernel, channels, closing),
         log_config=None,
         access_log=False,
         server_header=False,
@@ -63,18 +64,19 @@ async def listening(kernel: Kernel, channels: Mapping[str, Channel], listener: s
     try:
         yield
     finally:
+        closing.set()
         server.should_exit = True
         await serving
 
 
-def _on_demand(kernel: Kernel, channels: Mapping[str, Channel]) -> ASGIApp:
+def _on_demand(kernel: Kernel, channels: Mapping[str, Channel], closing: asyncio.Event) -> ASGIApp:
     """Many installs never get a request, and need not carry the framework."""
 
     @cache
     def app() -> ASGIApp:
         from bot.web import routes
 
-        return routes.build(kernel, channels)
+        return routes.build(kernel, channels, closing)
 
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
         await app()(scope, receive, send)

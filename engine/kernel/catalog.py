@@ -59,12 +59,13 @@ class Feature:
         needs: Permission | None,
         effect: Effect | Callable[..., Stakes],
         callers: frozenset[Via] = ANYONE,
+        guard: Callable[..., None] | None = None,
         **flags: bool,
     ) -> Callable[[F], F]:
         """Declare a verb. Its docstring is what models and the API's readers are told."""
 
         def declare(function: F) -> F:
-            self.verbs.append(Verb(name, function, needs, effect, callers, **flags))
+            self.verbs.append(Verb(name, function, needs, effect, callers, guard=guard, **flags))
             return function
 
         return declare

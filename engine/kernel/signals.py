@@ -30,8 +30,15 @@ class Changed:
     run_id: int
 
 
-Signal = Preview | Cancel | Changed
-S = TypeVar("S", Preview, Cancel, Changed)
+@dataclass(frozen=True, slots=True)
+class Nudge:
+    """A row was written that a running run, or whoever works for it, is watching."""
+
+    run_id: int
+
+
+Signal = Preview | Cancel | Changed | Nudge
+S = TypeVar("S", Preview, Cancel, Changed, Nudge)
 
 
 class Listeners:

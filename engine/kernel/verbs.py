@@ -149,6 +149,8 @@ class Verb:
     """Its arguments are their member's alone, so the audit record, which admins read, leaves them out."""
     resumes: bool = False
     """For an outside action: after a crash it can simply be called again."""
+    guard: Callable[..., None] | None = None
+    """May refuse a call before it has a run. It is given what an effect's function is."""
 
     def __post_init__(self) -> None:
         if self.secret and self.callers & MODELS:
@@ -203,14 +205,20 @@ class Verb:
             raise refusal_for(error, known=list(self.parameters)) from None
 
     def stakes(self, call: Call, args: Mapping[str, Any]) -> Stakes:
+        if self.guard:
+            self.guard(call, **_wanted_by(self.guard, args))
         if isinstance(self.effect, Effect):
             return Stakes(self.effect)
-        wanted = _parameters_of(self.effect)
-        takes_all = any(parameter.kind == parameter.VAR_KEYWORD for parameter in wanted.values())
-        return self.effect(call, **{name: value for name, value in args.items() if takes_all or name in wanted})
+        return self.effect(call, **_wanted_by(self.effect, args))
 
     def dump(self, result: Any) -> Any:
         return self.result.dump_python(result, mode="json")
+
+
+def _wanted_by(function: Callable[..., Any], args: Mapping[str, Any]) -> dict[str, Any]:
+    wanted = _parameters_of(function)
+    takes_all = any(parameter.kind == parameter.VAR_KEYWORD for parameter in wanted.values())
+    return {name: value for name, value in args.items() if takes_all or name in wanted}
 
 
 @cache

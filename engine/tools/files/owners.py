@@ -6,6 +6,7 @@ from engine.kernel.events import AddressMoved
 from engine.kernel.tx import Tx
 from engine.kernel.vault import digest
 from engine.kernel.verbs import Caller
+from engine.tools.environments.choosing import require_server
 from engine.tools.files.workspace import Workspace
 
 feature = Feature()
@@ -13,6 +14,7 @@ feature = Feature()
 
 def workspace_of(tx: Tx, caller: Caller) -> Workspace:
     """A person who calls a file verb themselves works with the default agent."""
+    require_server(caller)
     agent = caller.agent or definitions.named(tx, definitions.DEFAULT_HANDLE)
     owner = f"member-{caller.member.id}"
     if not caller.private and caller.address:

@@ -8,6 +8,7 @@ from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Call, Errand, Via
+from engine.tools.environments.places import folder_of
 from engine.tools.files.owners import workspace_of
 from engine.tools.runs.verbs import stored_file
 from storage import files
@@ -33,7 +34,7 @@ async def named(errand: Errand, path: str, *, most_bytes: int) -> tuple[str, byt
         data = await asyncio.to_thread(_from_this_machine, errand.claim.run.input["folder"], path, most_bytes + 1)
     else:
         name = PurePosixPath(path).name
-        data = await asyncio.to_thread((await kernel.read(workspace_of, caller)).read, path)
+        data = await (await folder_of(errand)).read(path)
     return _within(most_bytes, name, data)
 
 

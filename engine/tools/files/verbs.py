@@ -1,4 +1,3 @@
-import asyncio
 import mimetypes
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -13,9 +12,10 @@ from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.values import Page
 from engine.kernel.verbs import Effect, Errand
-from engine.tools.files.owners import workspace_of
+from engine.tools.environments.choosing import EnvironmentName, require_reachable
+from engine.tools.environments.places import folder_of
 from engine.tools.files.reading import read_file
-from engine.tools.files.workspace import Entry, Workspace
+from engine.tools.files.workspace import Entry
 from storage import files
 from storage.tables import Run, StoredFile
 
@@ -31,41 +31,39 @@ class Touched:
     path: str
 
 
-async def _workspace(errand: Errand) -> Workspace:
-    return await errand.claim.kernel.read(workspace_of, errand.caller)
-
-
-@feature.verb("files.list", needs=Permission.TOOL_USE, effect=Effect.READ, featured=True)
-async def list_(errand: Errand, path: FilePath = ".") -> Page[Entry]:
+@feature.verb("files.list", needs=Permission.TOOL_USE, effect=Effect.READ, guard=require_reachable, featured=True)
+async def list_(errand: Errand, path: FilePath = ".", environment: EnvironmentName | None = None) -> Page[Entry]:
     """List your workspace, which lasts. What people send you is in inbox/."""
-    return Page(await asyncio.to_thread((await _workspace(errand)).entries, path))
+    return Page(await (await folder_of(errand, environment)).entries(path))
 
 
-@feature.verb("files.read", needs=Permission.TOOL_USE, effect=Effect.READ, featured=True)
-async def read(errand: Errand, path: FilePath) -> str:
+@feature.verb("files.read", needs=Permission.TOOL_USE, effect=Effect.READ, guard=require_reachable, featured=True)
+async def read(errand: Errand, path: FilePath, environment: EnvironmentName | None = None) -> str:
     """Read a text file or a PDF."""
-    reading = await read_file(path, await asyncio.to_thread((await _workspace(errand)).read, path))
+    reading = await read_file(path, await (await folder_of(errand, environment)).read(path))
     return reading.text if reading.kind == "text" else f"({reading.media_type}, with no text in it)"
 
 
-@feature.verb("files.write", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE, featured=True)
-async def write(errand: Errand, path: FilePath, text: str) -> Touched:
+@feature.verb(
+    "files.write", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE, guard=require_reachable, featured=True
+)
+async def write(errand: Errand, path: FilePath, text: str, environment: EnvironmentName | None = None) -> Touched:
     """Create or replace a text file."""
-    await asyncio.to_thread((await _workspace(errand)).write, path, text.encode())
+    await (await folder_of(errand, environment)).write(path, text)
     return Touched(path)
 
 
-@feature.verb("files.delete", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE)
-async def delete(errand: Errand, path: FilePath) -> Touched:
+@feature.verb("files.delete", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE, guard=require_reachable)
+async def delete(errand: Errand, path: FilePath, environment: EnvironmentName | None = None) -> Touched:
     """Delete a file from the workspace."""
-    await asyncio.to_thread((await _workspace(errand)).delete, path)
+    await (await folder_of(errand, environment)).delete(path)
     return Touched(path)
 
 
-@feature.verb("files.send", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE, featured=True)
-async def send(errand: Errand, path: FilePath) -> Touched:
+@feature.verb("files.send", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE, guard=require_reachable, featured=True)
+async def send(errand: Errand, path: FilePath, environment: EnvironmentName | None = None) -> Touched:
     """Send a file to this chat."""
-    data = await asyncio.to_thread((await _workspace(errand)).read, path)
+    data = await (await folder_of(errand, environment)).read(path)
 
     def post(tx: Tx, run: Run) -> None:
         member = errand.caller.member

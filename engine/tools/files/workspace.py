@@ -49,9 +49,10 @@ class Workspace:
     Links are never followed, and only regular files are read.
     """
 
-    def __init__(self, root: Path) -> None:
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        root.chmod(0o700)
+    def __init__(self, root: Path, *, ours: bool = True) -> None:
+        if ours:  # A person's own folder keeps its permissions.
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            root.chmod(0o700)
         self.root = root
         self._writing = _WRITE_LOCKS[hash(root) % len(_WRITE_LOCKS)]
 
