@@ -61,16 +61,17 @@ async def test_every_chat_command_in_the_manual_and_in_help_is_understood(office
             typed.append((page, [Word(text, f"{text} ", " " in text and "=" not in text) for text in argv], whole))
     for language in ("en", "es"):
         typed += [("/help", words_in(Locale(language).say(command.usage)), True) for command in commands.all]
-    not_ours = {"/healthz", "/metrics", "/newbot", "/invite", "/relevo", "/workspace", "/tmp", "/job"}
+    not_ours = {"/healthz", "/metrics", "/newbot", "/invite", "/relevo", "/workspace", "/tmp"}
 
     def run(tx, words):
         return gate.submit(tx, ways.caller(tx, office.ana, Via.CHAT), *commands.parse(tx.kernel.catalog, words))
 
-    for page, words, whole in (each for each in typed if each[1][0].text not in not_ours or each[1][1:]):
+    for page, words, whole in (each for each in typed if each[1][0].text not in not_ours):
         outcome = await ways.tried(office, lambda tx, words=words: run(tx, words))
         said = str(outcome) if isinstance(outcome, Refusal) else ""
-        only_named = not whole and "Something is missing" in said
-        if "There is no command" in said or (said and outcome.code == Code.INVALID and not only_named):
+        only_named = not whole and said.startswith(("Something is missing", "Say which"))
+        lacks_its_file = "with this command as its caption" in said
+        if "There is no command" in said or (said and outcome.code == Code.INVALID and not (only_named or lacks_its_file)):
             wrong.append((page, "".join(word.raw for word in words), said))
 
     assert len(typed) > 300

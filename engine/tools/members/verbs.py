@@ -139,7 +139,7 @@ def workspace(call: Call, on: Switch, role: RoleName = Role.MEMBER) -> Workspace
     admitted = dict.fromkeys(filter(None, found), role) if on else {}
     if on and (not admitted or rank(role) > rank(Role.MEMBER)):
         raise Refusal(
-            Code.INVALID,
+            Code.INVALID if admitted else Code.CONFLICT,
             "A workspace can come in as member or reviewer, once an admin has written to me from it.",
             "Un espacio de trabajo puede entrar como miembro o revisor, cuando un administrador me escriba desde él.",
         )
