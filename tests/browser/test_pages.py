@@ -93,7 +93,7 @@ async def test_a_long_page_comes_in_parts_and_a_small_change_comes_alone(site):
             '- INV-590|open|button "Pay" [ref=e591]',
             '+ INV-590|paid|button "Pay" [ref=e591]',
         ]
-        assert "INV-0|open" in await operator.browser.view()
+        assert "INV-0|open" in await operator.does({"do": "view"})
 
 
 @slow

@@ -2,8 +2,6 @@
 
 import asyncio
 import sys
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -11,39 +9,12 @@ import pytest
 
 from engine.kernel.phrases import Locale
 from jobs.browser.driver import BrowserLost, Limits, Setup, open_browser
+from tests.browser.leftovers import PATIENCE_S, left_of, started_in
 from tests.browser.operating import operating, serve
 
 pytestmark = pytest.mark.slow
 
 HANGING = "<button onclick=\"navigator.sendBeacon('/hanging'); for (;;);\">Hang</button>"
-PATIENCE_S = 10
-
-
-@pytest.fixture
-def folder(monkeypatch):
-    """The temporary folder of all that the test starts, by which its processes are known, even as orphans."""
-    with tempfile.TemporaryDirectory() as path:
-        monkeypatch.setenv("TMPDIR", path)
-        monkeypatch.setattr(tempfile, "tempdir", path)
-        yield Path(path)
-
-
-def started_in(folder):
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            # Chromium writes its title over its environment, but names its profile there.
-            if str(folder) in " ".join([*process.cmdline(), process.environ().get("TMPDIR", "")]):
-                found.append(process)
-    return [process for process in found if process != psutil.Process()]
-
-
-async def left_of(folder):
-    with suppress(TimeoutError):
-        async with asyncio.timeout(PATIENCE_S):
-            while processes := started_in(folder):
-                await asyncio.to_thread(psutil.wait_procs, processes, 0.1)
-    return started_in(folder)
 
 
 async def hangs(site):

@@ -6,11 +6,8 @@ too, Chromium sees its own pipe close, and exits.
 
 import asyncio
 import os
-import shutil
 import signal
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import Self
 
 import psutil
@@ -18,6 +15,7 @@ import structlog
 from playwright.async_api import Error, Playwright, ViewportSize, async_playwright
 
 from engine.kernel.refusals import Code
+from jobs.browser.driver.folders import Folder
 from jobs.browser.driver.scripts import SOURCE
 from jobs.browser.driver.values import BrowserLost, Setup, find_chromium
 
@@ -60,8 +58,8 @@ class Chromium:
 
     async def __aenter__(self) -> Self:
         program = find_chromium(self._setup.chromium)
-        self._folder = Path(tempfile.mkdtemp(prefix="relevo-"))
-        self.downloads = self._folder / "downloads"
+        self._folder = Folder()
+        self.downloads = self._folder.path / "downloads"
         # A task of its own: cancelled half-way, a launch would leave processes that nobody knows of.
         self._launching = asyncio.create_task(self._launch(program))
         try:
@@ -83,7 +81,7 @@ class Chromium:
                 executable_path=program,
                 args=_FLAGS,
                 chromium_sandbox=os.geteuid() != 0,  # It does not start as root with its sandbox on.
-                env={**environment, "TMPDIR": str(self._folder)},
+                env={**environment, "TMPDIR": str(self._folder.path)},
                 downloads_path=self.downloads,
                 timeout=LAUNCH_S * 1000,
                 handle_sigint=False,  # Ctrl-C reaches the whole terminal; how to stop is the service's choice.
@@ -126,7 +124,7 @@ class Chromium:
         self._kill()
         if self._playwright:
             await self._playwright.stop()
-        await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
+        await asyncio.to_thread(self._folder.remove)
 
 
 def _not_started(program: str, error: Error) -> BrowserLost:

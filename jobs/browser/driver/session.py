@@ -116,12 +116,6 @@ class Browser:
                     return await self._outcome([said], first, failed=True)
             return await self._outcome([], first, failed=False)
 
-    async def view(self) -> str:
-        """The page from its top, for a model that has seen nothing of it, as in a new segment."""
-        self._part = 1
-        with _alive():
-            return await self._page()
-
     async def screenshot(self) -> bytes | None:
         """A masked JPEG of the tab in front, or None while it cannot be drawn."""
         with suppress(Error):
@@ -221,21 +215,22 @@ class Browser:
             raise Failed(self._settler.trouble)
 
     async def _outcome(self, said: list[str], first_step: int, *, failed: bool) -> Outcome:
-        page = await self._page()
+        heading, page = await self._page()
         picture, self._picture = self._picture, None
-        text = "\n".join([*map(self.mask, said), *self._notes.take(), page])
-        return Outcome(text, tuple(self.steps[first_step:]), failed, picture)
+        above = "\n".join([*map(self.mask, said), *self._notes.take(), heading])
+        steps = tuple(self.steps[first_step:])
+        return Outcome(f"{above}\n{page}", steps, failed, picture, whole=f"{above}\n{self._viewer.whole()}")
 
-    async def _page(self) -> str:
+    async def _page(self) -> tuple[str, str]:
         reading = await self._doer.read()
         page = await self._tabs.front()
         part, self._part = self._part, None
         async with within(self._setup.limits.load_s):
             heading = await self._tabs.heading(page, self._secrets)
         try:
-            return f"{heading}\n{self._viewer.show((page, self._tabs.documents), reading.lines, part=part)}"
+            return heading, self._viewer.show((page, self._tabs.documents), reading.lines, part=part)
         except Failed as fault:
-            return f"{heading}\n{fault}"
+            return heading, str(fault)
 
 
 @contextmanager

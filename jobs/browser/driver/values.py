@@ -67,6 +67,8 @@ class Outcome:
     """It stopped before the last action."""
     screenshot: bytes | None = field(default=None, repr=False)
     """A JPEG, if the model asked for one."""
+    whole: str = ""
+    """The same text for a model that has seen nothing before it. Empty if the page was not read."""
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,14 @@ class Viewer:
         if part is None and before is not None and long and (changes := _changes(before, lines)):
             return changes
         self._part = part or (1 if before is None else min(self._part, len(parts)))
-        shown = parts[self._part - 1] or "[The page is empty.]"
-        return shown if len(parts) == 1 else f"{shown}\n[Part {self._part} of {len(parts)}. Others: view.]"
+        return self.whole()
+
+    def whole(self) -> str:
+        """The part that the model is on, as it was last read."""
+        parts = _parts(self._lines)
+        part = min(self._part, len(parts))
+        shown = parts[part - 1] or "[The page is empty.]"
+        return shown if len(parts) == 1 else f"{shown}\n[Part {part} of {len(parts)}. Others: view.]"
 
 
 def shared_start(one: Sequence[Any], other: Sequence[Any]) -> int:

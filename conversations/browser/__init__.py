@@ -1,0 +1,1 @@
+"""Browser bots and flows in chat."""

@@ -1,0 +1,1 @@
+"""Extract, then act: typed fields out of a document, a person's review, and a bot."""
