@@ -42,7 +42,7 @@ def _deliver(tx: Tx, event: RunEnded) -> None:
     if run.state in (runs.State.CANCELLED, runs.State.SKIPPED):
         return
     subject = f"{RESULT}:{run.id}"
-    posted = origins.post_outcome(tx, run, RESULT, bot.creator_id, subject=subject, under=progress.subject_of(run.id))
+    posted = origins.post_outcome(tx, run, RESULT, bot.creator_id, subject=subject)
     if bot.webhook:
         webhooks.post(tx, bot, run, subject)
     if run.state == runs.State.COMPLETED:
@@ -103,7 +103,7 @@ def _values(bot: Bot, run: Run) -> dict[str, Any]:
 def _to_table(tx: Tx, bot: Bot, run: Run) -> None:
     """Values go to the columns of their names. The row that the run came from is filled in, if it is of this table."""
     writer = Caller(tx.get(Member, bot.table_writer_id), Via.JOB, run=run)
-    table, locale = neighbours.ask(tx, writer, "tables.describe", table=bot.table_ref), members.locale_of(tx, None)
+    table, locale = neighbours.ask(tx, writer, "tables.get", table=bot.table_ref), members.locale_of(tx, None)
     columns = {key_of(column["name"]): column["name"] for column in table["columns"]}
     values = _values(bot, run)
     cells = {columns[key_of(name)]: _cell(locale, value) for name, value in values.items() if key_of(name) in columns}

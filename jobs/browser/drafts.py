@@ -88,7 +88,7 @@ def _deliveries(call: Call, given: Mapping[str, Any]) -> dict[str, Any]:
         values["address"] = given["to"] and destinations.address_of(call, given["to"])
     if "table" in given:
         writer = neighbours.in_person(call.member)
-        table = given["table"] and neighbours.ask(tx, writer, "tables.describe", table=given["table"])["id"]
+        table = given["table"] and neighbours.ask(tx, writer, "tables.get", table=given["table"])["id"]
         values |= {"table_ref": table, "table_writer_id": call.member.id}
     if "email" in given:
         values["email"] = recipients_in(address for address in given["email"] if not is_none(address))

@@ -27,33 +27,40 @@ BYTES_A_WRITE = 2 * files.CHUNK_BYTES
 """A larger transaction would keep chat waiting."""
 
 
-def subject_of(run_id: int) -> str:
+def _subject_of(run_id: int) -> str:
     return f"{CARD}:{run_id}"
 
 
 def show(tx: Tx, run: Run) -> None:
     if run.address:
-        outbox.post(tx, run.address, CARD, {"run": run.id}, subject=subject_of(run.id), reader_id=run.requester_id)
+        outbox.post(tx, run.address, CARD, {"run": run.id}, subject=_subject_of(run.id), reader_id=run.requester_id)
 
 
 def refresh(tx: Tx, run: Run) -> None:
     if run.address:
-        (outbox.refresh if runs.is_over(run) else pacing.refresh)(tx, subject_of(run.id), CARD, {"run": run.id})
+        (outbox.refresh if runs.is_over(run) else pacing.refresh)(tx, _subject_of(run.id), CARD, {"run": run.id})
 
 
 class Diary:
     """Screenshots are taken beside the run, while the model thinks. Steps that come faster than that share one."""
 
-    def __init__(self, claim: Claim) -> None:
-        self._claim = claim
-        self._latest = self._pictured = 0
+    def __init__(self, claim: Claim, shoot: Callable[[], Awaitable[bytes | None]]) -> None:
+        self._claim, self._shoot = claim, shoot
+        self.steps = self._latest = self._pictured = 0
         self._camera: asyncio.Task[None] | None = None
         self._picture: tuple[bytes, int] | None = None
 
-    async def note(self, step: Step, shoot: Callable[[], Awaitable[bytes | None]]) -> None:
+    async def note(self, step: Step) -> None:
+        await self.add(step)
+        self.look()
+
+    async def add(self, step: Step) -> None:
         self._latest = await self._claim.write(_add, step)
+        self.steps += 1
+
+    def look(self) -> None:
         if self._camera is None or self._camera.done():
-            self._camera = asyncio.create_task(self._photograph(shoot))
+            self._camera = asyncio.create_task(self._photograph())
 
     async def caught_up(self) -> None:
         if self._camera:
@@ -72,12 +79,12 @@ class Diary:
         await write(_list_download, kept.id)
         return file_ref(kept.id)
 
-    async def _photograph(self, shoot: Callable[[], Awaitable[bytes | None]]) -> None:
+    async def _photograph(self) -> None:
         # The run itself meets any of these at its next step.
         with suppress(BrowserLost, Fenced, StorageUnavailable):
             while self._pictured < self._latest:
                 self._pictured = self._latest
-                if jpeg := await shoot():
+                if jpeg := await self._shoot():
                     self._picture = jpeg, await self._claim.write(self._attach, jpeg, self._pictured)
 
     def _attach(self, tx: Tx, run: Run, jpeg: bytes, last_step: int) -> int:

@@ -98,7 +98,7 @@ class _Visit:
         )
 
     async def carry_out(self, claim: Claim) -> None:
-        self.diary = progress.Diary(claim)
+        self.diary = progress.Diary(claim, lambda: self.browser.screenshot())
         async with driver.open_browser(self._setup(claim)) as self.browser:
             try:
                 await self._open(claim)
@@ -121,13 +121,14 @@ class _Visit:
             chromium=claim.kernel.part(Browsers).chromium,
             zone=self.zone,
             before_change=before_change,
-            on_step=lambda step: self.diary.note(step, self.browser.screenshot),
+            on_step=self.diary.note,
             keep_file=self.diary.keep,
             file_to_upload=partial(_file_to_upload, claim),
             wait_for_mail=partial(_mail, claim, self.bot.mail_from),
         )
 
     async def _open(self, claim: Claim) -> None:
+        await self.diary.add(driver.Step("goto", text=self.bot.start_url, replayed=self.recording is not None))
         outcome = await self.browser.start(self.recording)
         if outcome.failed:
             raise Refusal(
@@ -136,6 +137,7 @@ class _Visit:
                 "La página de inicio no cargó. Comprueba su dirección. ({cause})",
                 cause=outcome.text.partition("\n")[0],
             )
+        self.diary.look()
         self.page = outcome.whole
 
     def _brief(self, tx: Tx, run: Run) -> Work | None:
@@ -152,7 +154,7 @@ class _Visit:
     async def _act(self, claim: Claim, given: dict[str, Any]) -> str | list[Block]:
         self.calls += 1
         asked = len(given["actions"]) if isinstance(given.get("actions"), list) else 0
-        if max(self.calls, len(self.browser.steps) + asked) > self.bot.max_steps:
+        if max(self.calls, self.diary.steps + asked) > self.bot.max_steps:
             await self.diary.caught_up()
             raise loop.Abort(_out_of_steps(self.bot))
         try:
@@ -168,9 +170,6 @@ class _Visit:
 
     async def _finish(self, claim: Claim, given: dict[str, Any]) -> str:
         await self.diary.caught_up()
-        if not self.browser.steps:  # All it had to do was read, and the result still has its picture.
-            await self.diary.note(driver.Step("view"), self.browser.screenshot)
-            await self.diary.caught_up()
         await claim.finish(self._end, given)
         return "Ended."
 

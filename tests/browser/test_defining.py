@@ -66,7 +66,7 @@ async def test_a_secret_is_its_bots_alone_and_goes_with_its_host(office, portal)
         ({"variables": [{"name": "pin", "secret": True, "value": "123456"}]}, "never in chat"),
         ({"variables": [{"name": "pin", "type": "number", "secret": True}]}, "only a static text"),
         ({"variables": [{"name": "pin", "source": "input", "secret": True}]}, "only a static text"),
-        ({"variables": "count:number=many"}, "must be a number"),
+        ({"variables": "count:number=many"}, "“count” must be a"),
         ({"variables": "part, Part"}, "twice"),
         ({"captures": [{"name": "unit price"}]}, "cannot be a name"),
         ({"captures": [{"name": "price", "fields": [{"name": "x"}]}]}, "for an object or a list"),

@@ -135,7 +135,7 @@ async def test_corrections_are_checked_and_the_bot_starts_with_them(office, port
     assert "falta: quantity" in await office.ana.presses(review, "Aprobar")
     for words, complaint in (
         ("son tres", "campo=valor"),
-        ("quantity=tres", "un número"),
+        ("quantity=tres", "debe ser un"),
         ("qantity=3", "Usa: quantity"),
     ):
         await office.ana.says(words, reply_to=review)
@@ -175,7 +175,7 @@ async def test_an_agent_cannot_start_a_bot_unasked_through_a_flow_with_no_review
         await office.do("flows.create", name="orders", fields="number", bot="prices")
     await office.do("flows.create", **ORDERS, bot="prices", review=False)
     office.model.will(
-        calls("files.write", path="order.txt", content="Part AX-2210"),
+        calls("files.write", path="order.txt", text="Part AX-2210"),
         calls("flows.run", flow="orders", file="order.txt"),
         says("It waits for you."),
     )

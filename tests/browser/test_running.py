@@ -41,7 +41,7 @@ async def test_a_command_asks_for_its_input_shows_progress_and_brings_the_result
 
     await card.shows("prices · Hecha", RUN_S)
     await office.quiet()
-    assert "7 pasos" in card.text
+    assert "8 pasos" in card.text
     assert card.buttons == ["Pasos"]
     result = office.ana.chat.shown[-1]
     assert f"price: {float(PARTS['AX-2210'][1])}" in result.text
@@ -53,7 +53,7 @@ async def test_a_command_asks_for_its_input_shows_progress_and_brings_the_result
     assert "Escribe «***» en «Password»" in (await shown(office.ana.chat, "Tokens")).text
     report = await office.do("bots.report", by=office.ben, run=card.text.split()[0])
     assert all(step["screenshot"] for step in report["steps"])
-    assert report["steps"][2]["said"] == "Click “Sign in”"
+    assert report["steps"][3]["said"] == "Click “Sign in”"
     assert (report["model_calls"], report["output_tokens"] > 0) == (5, True)
     assert (await office.do("runs.get", by=office.ben, run=report["id"]))["output"] == report["output"]
 
@@ -69,7 +69,7 @@ async def test_a_second_run_replays_with_its_own_part_and_survives_a_redesign(of
     portal.redesigned = True
     third = await ran(office, part="AX-2203")
     assert third["output"]["price"] == float(PARTS["AX-2203"][1])
-    assert [step["replayed"] for step in third["steps"]] == [True] * 3 + [False] * 4
+    assert [step["replayed"] for step in third["steps"]] == [True] * 4 + [False] * 4
     fourth = await ran(office, part="AX-2204")
     assert (fourth["output"]["price"], fourth["model_calls"]) == (float(PARTS["AX-2204"][1]), 1)
 
@@ -133,7 +133,7 @@ async def test_output_that_does_not_fit_goes_back_and_a_mission_that_cannot_be_d
 async def test_a_run_stops_at_its_limit_of_steps(office, portal):
     await make_bot(office, portal, max_steps=4)
     report = await ran(office, part="AX-2210")
-    assert (report["state"], len(report["steps"])) == ("failed", 3)
+    assert (report["state"], len(report["steps"])) == ("failed", 4)
     assert "within its 4 steps" in report["reason"]
 
 

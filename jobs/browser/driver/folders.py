@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 PREFIX = "relevo-web-"
+_LOCKED = "locked"
+"""Until it has this file, a folder has just been made, and its lock says nothing."""
 
 
 class Folder:
@@ -17,6 +19,7 @@ class Folder:
         self.path = Path(tempfile.mkdtemp(prefix=PREFIX))
         self._lock = os.open(self.path, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
+        (self.path / _LOCKED).touch()
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
@@ -26,8 +29,7 @@ class Folder:
 def remove_abandoned() -> None:
     for path in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
         with suppress(OSError):
-            # An empty one may have just been made, and not be locked yet.
-            if path.lstat().st_uid == os.geteuid() and any(path.iterdir()):
+            if path.lstat().st_uid == os.geteuid() and (path / _LOCKED).exists():
                 lock = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
