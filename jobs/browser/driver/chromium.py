@@ -70,8 +70,15 @@ class Chromium:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._closing = asyncio.create_task(self._close())
-        await asyncio.shield(self._closing)
+        """A cancel waits for this, or a service that stops as a run ends would leave it half done."""
+        closing, cancelled = asyncio.create_task(self._close()), None
+        while not closing.done():
+            try:
+                await asyncio.shield(closing)
+            except asyncio.CancelledError as error:
+                cancelled = error
+        if cancelled:
+            raise cancelled
 
     async def _launch(self, program: str) -> None:
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}

@@ -119,11 +119,12 @@ class Doer:
             self.notes.add("It scrolls no further that way.")
 
     async def _back(self, page: Page) -> None:
-        if page.url != "about:blank":
-            await page.go_back(wait_until="commit")
-        if page.url == "about:blank":
-            await page.go_forward(wait_until="commit")
+        session = await page.context.new_cdp_session(page)
+        history = await session.send("Page.getNavigationHistory")
+        await session.detach()
+        if all(entry["url"] == "about:blank" for entry in history["entries"][: history["currentIndex"]]):
             raise Failed("There is no earlier page in this tab.")
+        await page.go_back(wait_until="commit")
 
     async def _answer(self, text: str) -> None:
         self.tabs.answer = text
