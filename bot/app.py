@@ -29,6 +29,7 @@ from engine.tools.mcp.connections import Connections
 from engine.tools.members import roster
 from engine.tools.shell.verbs import Shell
 from engine.tools.web.verbs import PrivateHosts
+from jobs.browser.working import Browsers
 from jobs.schedules.calendars import Pace
 from storage.backends import Backend, backend_for
 from storage.errors import NewerData, StorageUnavailable
@@ -96,6 +97,7 @@ async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterato
         Shell(hidden=tuple(filter(None, (home, backend.file, Path.cwd() / ENV_FILE)))),
         Repertoire(everything),
         Channels(),
+        Browsers(settings.relevo_chromium),
         mail_of(settings),
         Pace(settings.relevo_min_interval_s),
         Connections(kernel.clock),

@@ -103,12 +103,15 @@ def secret(
     name: str,
     hosts: Annotated[str | None, typer.Option(help=_("Where it may be sent.", "Adónde puede enviarse."))] = None,
     agents: Annotated[str | None, typer.Option(help=_("Who may use it.", "Quién puede usarlo."))] = None,
+    bot: Annotated[str | None, typer.Option(help=_("It is this bot's alone.", "Es solo de este bot."))] = None,
 ) -> None:
     from getpass import getpass
 
     settings = load()
     value = getpass(f"{name}: ") if sys.stdin.isatty() else sys.stdin.read()
-    stored = uvloop.run(_do(settings, "secrets.set", {"name": name, "value": value, "hosts": hosts, "agents": agents}))
+    given = {"name": name, "value": value, "hosts": hosts, "agents": agents, "bot": bot}
+    args = {argument: text for argument, text in given.items() if text is not None}
+    stored = uvloop.run(_do(settings, "bots.set_secret" if bot else "secrets.set", args))
     print(settings.locale("{name} is stored.", "{name} está guardado.", name=stored["name"]))
 
 

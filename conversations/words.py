@@ -71,6 +71,14 @@ _OPTION_NAMES = {
     "memoria": "memory",
     "conocimiento": "knowledge",
     "conversacion": "conversation",
+    "mision": "mission",
+    "capturas": "captures",
+    "campos": "fields",
+    "limpieza": "cleanup",
+    "revision": "review",
+    "revisores": "reviewers",
+    "flujo": "flow",
+    "correo": "email",
 }
 
 

@@ -21,6 +21,7 @@ from engine.kernel.refusals import Refusal
 from engine.kernel.tx import Tx
 from engine.tools.mail import mailbox, smtp
 from engine.tools.shell import sandbox
+from jobs.browser.driver import find_chromium
 from storage.tables import Notice
 
 MAX_FAILED_SHOWN = 5
@@ -100,6 +101,15 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
     ):
         yield await _tried(part, check(settings)) if url else _not_set_up(part, "mail")
     yield _sandbox()
+    yield _browser(settings)
+
+
+def _browser(settings: Settings) -> Finding:
+    part = Phrase("Browser", "Navegador")
+    try:
+        return Finding("ok", part, Phrase.literal(find_chromium(settings.relevo_chromium)))
+    except Refusal as refusal:
+        return Finding("fault" if settings.relevo_chromium else "note", part, refusal.phrase)
 
 
 def _not_set_up(part: Phrase, step: str) -> Finding:

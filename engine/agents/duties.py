@@ -19,7 +19,7 @@ class Tool:
     description: str
     schema: dict[str, Any]
     use: Callable[[Claim, dict[str, Any]], Awaitable[str | list[Block]]]
-    """A `Refusal` goes back to the model. It may end the run."""
+    """A `Refusal` goes back to the model. It may end the run, or fail it with `loop.Abort`."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Duty:
     previews: bool = True
     """Its address sees the answer as it is written, unless it is background work."""
     segment_tokens: int = 100_000
-    recap: Callable[[Tx, Run], str] | None = None
-    """Opens a new segment, in place of a summary by the model."""
+    recap: Callable[[Tx, Run], list[Block]] | None = None
+    """Opens a new segment, in place of any summary."""
 
     def tool(self, name: str) -> Tool | None:
         return next((tool for tool in self.tools if tool.name == name), None)

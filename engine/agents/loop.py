@@ -35,6 +35,13 @@ class ModelReplied(Event):
     blocks: list[Block]
 
 
+class Abort(Exception):
+    """From a tool: no model can put this right, so the run fails with it."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        self.refusal = refusal
+
+
 def begin(tx: Tx, run: Run, duty: Duty) -> Work | None:
     """For a run kind's `begin`, once the run has heard what it is to do."""
     move = next_move(tx, run, duty)
@@ -43,11 +50,19 @@ def begin(tx: Tx, run: Run, duty: Duty) -> Work | None:
 
 def begin_with(tx: Tx, run: Run, duty: Duty, opening: Callable[[], list[Block]]) -> Work | None:
     """The same for work that no chat message starts. It gets a conversation of its own, unless it was given one."""
-    if tx.find(Step, run_id=run.id) is None:
+    if tx.find(Step, run_id=run.id, kind=journal.Kind.HEARD) is None:
         if run.conversation_id is None:
             conversation = inbox.start(tx, tx.get(Agent, run.agent_id), private=run.private)
             run = tx.update(run, conversation_id=conversation.id)
         inbox.take(tx, run, inbox.waiting_for(tx, run), tx.mask.deep(opening()))
+    return begin(tx, run, duty)
+
+
+def begin_afresh(tx: Tx, run: Run, duty: Duty, opening: Callable[[], list[Block]]) -> Work | None:
+    """For a run that resumes without what its transcript speaks of. Its unanswered calls are not made."""
+    for tool_use in transcript.unanswered(transcript.spoken(tx, run)):
+        toolbox.answer(tx, run, tool_use, "Not run: the run began again.", failed=True)
+    transcript.open_segment(tx, run, tx.get(Conversation, run.conversation_id), tx.mask.deep(opening()))
     return begin(tx, run, duty)
 
 
@@ -82,6 +97,9 @@ class _Loop:
             content, failed = await use.tool.use(self.claim, given if isinstance(given, dict) else {}), False
         except Refusal as refusal:
             content, failed = f"Error ({refusal.code}): {refusal}", True
+        except Abort as abort:
+            await self.claim.finish(runs.fail, abort.refusal)
+            return None
 
         def record(tx: Tx, run: Run) -> Move:
             toolbox.answer(tx, run, use.tool_use, content, failed=failed)
@@ -189,6 +207,9 @@ def _start_afresh(tx: Tx, run: Run, duty: Duty, ask: Ask, reply: Reply, cause: s
         _fail_and_forget(tx, run, rejected)
         return None
     conversation = tx.get(Conversation, run.conversation_id)
+    if duty.recap:
+        transcript.open_segment(tx, run, conversation, tx.mask.deep(duty.recap(tx, run)))
+        return next_move(tx, run, duty)
     steps = transcript.segment_of(tx, conversation)
     carry = transcript.just_heard(steps)
     transcript.new_segment(tx, run, conversation, transcript.digest(steps[: len(steps) - len(carry)]), carry=carry)

@@ -13,7 +13,7 @@ from engine.kernel.journal import Kind
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.tx import Tx
-from storage.tables import Agent, Conversation, Decision, Prompt, Run, Step
+from storage.tables import Agent, Conversation, Decision, Prompt, Run, Spend, Step
 
 USUAL_WINDOW_TOKENS = 200_000
 SUMMARISE_AT_SHARE = 0.7
@@ -53,7 +53,7 @@ Move = Ask | AwaitCall | UseTool | budget.Crowded | None
 
 
 def next_move(tx: Tx, run: Run, duty: Duty) -> Move:
-    steps = journal.steps_of(tx, run)
+    steps = transcript.spoken(tx, run)
     replies = [step for step in steps if step.kind == Kind.REPLY]
     said = "\n\n".join(filter(None, (text_of(step.content["blocks"]) for step in replies)))
     calls = transcript.unanswered(steps)
@@ -90,6 +90,27 @@ def next_move(tx: Tx, run: Run, duty: Duty) -> Move:
         return None
 
 
+def may_ask(tx: Tx, run: Run, duty: Duty) -> bool:
+    """Before work that is wasted unless the model can then be asked. False means that the run has parked."""
+    if outages.is_on(tx) and outages.waits(tx, run):
+        return False
+    agent, model = tx.get(Agent, run.agent_id), _model_of(tx, run, duty)
+    room = {"input_tokens": duty.segment_tokens, "max_tokens": MAX_OUTPUT_TOKENS, "run_limit": duty.max_cost}
+    reserved = budget.reserve(tx, run, agent, model, prices.rates_for(tx, model), **room)
+    if isinstance(reserved, budget.Reserved):
+        tx.delete(Spend, id=reserved.spend.id)
+    elif isinstance(reserved, budget.Exhausted):
+        tx.emit(OutOfBudget(run, budget.park(tx, run, agent, reserved)))
+    return not isinstance(reserved, budget.Exhausted)
+
+
+def _model_of(tx: Tx, run: Run, duty: Duty) -> str:
+    provider = tx.kernel.part(Model)
+    if not provider.configured:
+        raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
+    return duty.model or tx.get(Agent, run.agent_id).model or provider.name
+
+
 def _hears_more(tx: Tx, run: Run) -> bool:
     """A chat leaves what came meanwhile to its next turn. Background work has no next turn."""
     entries = inbox.waiting_for(tx, run) if run.background else []
@@ -116,16 +137,13 @@ def _conclude(tx: Tx, run: Run, duty: Duty, last: Step, said: str) -> str | None
 
 
 def _ask(tx: Tx, run: Run, duty: Duty, said: str) -> Move:
-    provider = tx.kernel.part(Model)
-    if not provider.configured:
-        raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
+    provider, model = tx.kernel.part(Model), _model_of(tx, run, duty)
     conversation, agent = tx.get(Conversation, run.conversation_id), definitions.in_service(tx.get(Agent, run.agent_id))
-    model = duty.model or agent.model or provider.name
     rates = prices.rates_for(tx, model)
     window = provider.context_tokens or rates.context_tokens or USUAL_WINDOW_TOKENS
     is_long = conversation.context_tokens >= min(duty.segment_tokens, SUMMARISE_AT_SHARE * window)
     if is_long and duty.recap:
-        conversation, is_long = transcript.new_segment(tx, run, conversation, tx.mask(duty.recap(tx, run))), False
+        conversation, is_long = transcript.open_segment(tx, run, conversation, tx.mask.deep(duty.recap(tx, run))), False
     if conversation.prompt is None:
         conversation = tx.update(conversation, prompt=prompt.frozen_for(tx, agent, duty), agent_version=agent.version)
     frozen, steps = tx.get(Prompt, conversation.prompt), transcript.segment_of(tx, conversation)

@@ -12,6 +12,11 @@ _DOWN_UNTIL = "model_down_until"
 _BACK = "model"
 
 
+def is_on(tx: Tx) -> bool:
+    """Whether the provider is down, and it is not yet time to try it again."""
+    return bool(tx.fact(_DOWN_UNTIL, 0) > tx.now)
+
+
 def waits(tx: Tx, run: Run) -> bool:
     """Park a background run if the provider is down. Now and then one run is let through, to find out."""
     until = tx.fact(_DOWN_UNTIL) if run.background else None

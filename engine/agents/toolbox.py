@@ -134,7 +134,7 @@ def _answer_what_is_left(tx: Tx, event: RunEnded) -> None:
     run = event.run
     if run.conversation_id is None or run.state == runs.State.COMPLETED:
         return
-    for tool_use in transcript.unanswered([s for s in journal.steps_of(tx, run) if s.conversation_id]):
+    for tool_use in transcript.unanswered(transcript.spoken(tx, run)):
         if tx.find(Run, key=_key(tx, run, tool_use)):
             use(tx, run, tool_use)  # Its call has ended too, so this only reports how.
         else:

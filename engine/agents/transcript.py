@@ -57,6 +57,11 @@ def estimate_tokens(request: dict[str, Any]) -> int:
     return len(orjson.dumps(request)) // BYTES_A_TOKEN + attached
 
 
+def spoken(tx: Tx, run: Run) -> list[Step]:
+    """A run's steps that are part of a transcript: not its intents."""
+    return [step for step in journal.steps_of(tx, run) if step.conversation_id]
+
+
 def unanswered(steps: list[Step]) -> list[Block]:
     """The tool calls of the last reply that have no result yet."""
     answered = set()
@@ -71,11 +76,15 @@ def new_segment(
     tx: Tx, run: Run, conversation: Conversation, summary: str, *, carry: list[Step] | None = None
 ) -> Conversation:
     """Start afresh, with today's prompt, from a summary and some steps kept word for word. The old steps stay."""
-    conversation = tx.update(conversation, segment=conversation.segment + 1, context_tokens=0, prompt=None)
     blocks = [prompt.tagged("summary", summary, of="the conversation so far")] if summary else []
     blocks += [block for step in carry or () for block in step.content["blocks"]]
     if not carry:
         blocks.append(prompt.tagged("notice", "Carry on from here."))
+    return open_segment(tx, run, conversation, blocks)
+
+
+def open_segment(tx: Tx, run: Run, conversation: Conversation, blocks: list[Block]) -> Conversation:
+    conversation = tx.update(conversation, segment=conversation.segment + 1, context_tokens=0, prompt=None)
     journal.append(tx, run, Kind.HEARD, {"blocks": blocks, "opens_segment": True}, conversation)
     return conversation
 

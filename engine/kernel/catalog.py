@@ -41,6 +41,8 @@ class RunKind:
     """Its decisions and calls stay when it ends, unless it is cancelled."""
     retry: Callable[[Tx, Run], Run] | None = None
     """Makes the new run that tries a failed one again."""
+    open_to: Permission | None = None
+    """Whoever has it may open these runs and their files, whoever asked for them."""
 
 
 class Feature:

@@ -18,17 +18,23 @@ from pydantic import (
 
 from engine.kernel.invalid import refusal_for
 from engine.kernel.phrases import folded
-from engine.kernel.values import Names, Number, Switch
+from engine.kernel.values import Names, Number, Switch, json_in
 
 InputType = Literal["text", "number", "boolean", "date", "object", "list"]
 
-_TYPES: Mapping[str, Any] = {
+
+def _typed_json(given: Any) -> Any:
+    """In chat, an object or a list is typed as JSON."""
+    return json_in(given.encode()) if isinstance(given, str) and given.lstrip().startswith(("{", "[")) else given
+
+
+TYPES: Mapping[str, Any] = {
     "text": Annotated[str, StringConstraints(max_length=10_000)],
     "number": Number,
     "boolean": Switch,
     "date": date,
-    "object": dict[str, JsonValue],
-    "list": Names | list[JsonValue],
+    "object": Annotated[dict[str, JsonValue], BeforeValidator(_typed_json)],
+    "list": Annotated[Names | list[JsonValue], BeforeValidator(_typed_json)],
 }
 
 
@@ -64,7 +70,7 @@ def checked(declared: Sequence[Mapping[str, Any]], given: Mapping[str, Any]) -> 
     names = {folded(item["name"]): item["name"] for item in declared}
     fields: dict[str, Any] = {
         f"f{n}": (
-            Literal[tuple(item["options"])] if item.get("options") else _TYPES[item["type"]],
+            Literal[tuple(item["options"])] if item.get("options") else TYPES[item["type"]],
             Field(... if item.get("default") is None else item["default"], alias=item["name"], validate_default=True),
         )
         for n, item in enumerate(declared)

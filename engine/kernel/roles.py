@@ -26,6 +26,8 @@ class Permission(StrEnum):
     CRONJOB_EXECUTE = "cronjob.execute"
     CRONJOB_DELETE = "cronjob.delete"
     HOOK_MANAGE = "hook.manage"
+    BOT_RUN = "bot.run"
+    BOT_MANAGE = "bot.manage"
     KEY_CREATE = "key.create"
     MEMBER_READ = "member.read"
     MEMBER_MANAGE = "member.manage"
@@ -69,6 +71,7 @@ _MEMBER = _REVIEWER | {
     Permission.CRONJOB_EXECUTE,
     Permission.CRONJOB_DELETE,
     Permission.HOOK_MANAGE,
+    Permission.BOT_RUN,
     Permission.KEY_CREATE,
     Permission.MEMBER_READ,
 }

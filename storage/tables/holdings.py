@@ -34,6 +34,8 @@ class Secret(SQLModel, table=True):
     hosts: list[str] = json(default=[])
     agents: list[str] = json(default=[])
     """The ids of the agents that may use it. Empty means all."""
+    holder: str | None = None
+    """The one thing that may use it, such as a bot. To all else it is only something to mask."""
     set_by: int = big(foreign_key="member.id")
     set_at: float
 

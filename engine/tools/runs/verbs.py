@@ -11,7 +11,7 @@ from engine.kernel.catalog import Feature
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refs import number_in, run_ref
 from engine.kernel.refusals import Code, Refusal
-from engine.kernel.roles import Permission, is_admin
+from engine.kernel.roles import Permission, is_admin, may
 from engine.kernel.values import MICROS, PAGE_SIZE, Cursor, Limit, Name, Page, local_time, page_of
 from engine.kernel.verbs import NO_AGENT, Call, Effect
 from storage import files
@@ -123,10 +123,12 @@ def audit(call: Call, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None) ->
 
 
 def stored_file(call: Call, ref: str) -> StoredFile:
-    """For an agent, one of its own conversation. For a person, one of a run that is open to them."""
+    """For an agent, one of its conversation or of a run that it started. For a person, of a run open to them."""
     file, asking = call.tx.find(StoredFile, id=number_in(ref, "F")), call.caller.run
     run = call.tx.find(Run, id=file.run_id) if file else None
-    if file is None or run is None or (asking and run.conversation_id != asking.conversation_id):
+    line = (run, call.tx.find(Run, id=run.parent_id)) if run else ()
+    talks = [one.conversation_id for one in line if one]
+    if file is None or run is None or (asking and asking.conversation_id not in talks):
         raise Refusal(
             Code.NOT_FOUND,
             "There is no file {ref} here.",
@@ -147,6 +149,9 @@ def openable(call: Call, ref: str) -> Run:
     tx, member = call.tx, call.member
     run = tx.find(Run, id=number_in(ref, "R"))
     if run and (run.requester_id == member.id or (run.address and members.is_at(tx, member, run.address))):
+        return run
+    kind = run and tx.kernel.catalog.kinds.get(run.kind)
+    if run and kind and kind.open_to and may(member, kind.open_to):
         return run
     if run and is_admin(member):
         access.audit(tx, call.caller, "runs.get", {"run": run_ref(run.id)}, "read", run_id=run.id)

@@ -55,7 +55,7 @@ def set_(
 @feature.verb("secrets.list", needs=Permission.TOOL_USE, effect=Effect.READ)
 def list_(call: Call) -> Page[SecretSummary]:
     """List the names of the stored secrets, and where each may be sent."""
-    return Page([_summary(call.tx, s) for s in call.tx.find_all(Secret) if _is_for(s, call.caller.agent)])
+    return Page([_summary(call.tx, s) for s in call.tx.find_all(Secret, holder=None) if _is_for(s, call.caller.agent)])
 
 
 @feature.verb("secrets.delete", needs=Permission.SECRET_MANAGE, effect=Effect.IRREVERSIBLE, callers=_NOT_IN_CHAT)
@@ -68,7 +68,7 @@ def delete(call: Call, name: SecretName) -> SecretSummary:
 
 
 def usable(tx: Tx, caller: Caller, name: str, host: str = "HOST") -> Secret:
-    secret = tx.find(Secret, name=name.upper())
+    secret = tx.find(Secret, name=name.upper(), holder=None)
     if secret is None:
         raise NeedsPerson(
             Code.NOT_FOUND,
