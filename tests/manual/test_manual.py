@@ -71,7 +71,9 @@ async def test_every_chat_command_in_the_manual_and_in_help_is_understood(office
         said = str(outcome) if isinstance(outcome, Refusal) else ""
         only_named = not whole and said.startswith(("Something is missing", "Say which"))
         lacks_its_file = "with this command as its caption" in said
-        if "There is no command" in said or (said and outcome.code == Code.INVALID and not (only_named or lacks_its_file)):
+        if "There is no command" in said or (
+            said and outcome.code == Code.INVALID and not (only_named or lacks_its_file)
+        ):
             wrong.append((page, "".join(word.raw for word in words), said))
 
     assert len(typed) > 300

@@ -10,7 +10,7 @@ SKILL = "---\nname: invoices\ndescription: Checks invoices.\n---\nAdd up the lin
 
 @pytest.fixture
 async def furnished(closed_office):
-    """Ana's: agent `sales`, table `Leads`, job J-1, hook H-1, task T-1, knowledge `handbook` and skill `invoices`."""
+    """Ana's: all that `stakes.EXISTING` names."""
     office, ana = closed_office, closed_office.ana
     mail = {"RELEVO_SMTP_URL": "smtp://127.0.0.1:9", "RELEVO_MAIL_FROM": "relevo@example.com"}
     await office.start(**mail)
@@ -26,6 +26,11 @@ async def furnished(closed_office):
     await office.do("hooks.create", by=ana, name="alerts")
     await office.do("knowledge.add", by=ana, knowledge="handbook", text="Be kind.", title="Rules", agent="relevo")
     await office.do("skills.add", by=ana, text=SKILL)
+    await office.do(
+        "bots.create", by=ana, name="prices", start_url="https://example.com", mission="Look.", schedule="weekly"
+    )
+    await office.do("flows.create", by=ana, name="orders", fields="part", review=False)
+    await office.do("bots.edit", by=ana, bot="prices", flow="orders")
     office.model.will(calls("files.write", path="note.txt", text="Company\nAcme\n"), waits("time", until="3d"))
     await office.do("tasks.create", by=ana, outcome="Chase the invoice")
     await office.quiet()

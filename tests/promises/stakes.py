@@ -8,6 +8,8 @@ BOTH, OURS = (Via.AGENT, Via.MCP), (Via.AGENT,)
 
 EXISTING = {
     "agent": "sales",
+    "bot": "prices",
+    "flow": "orders",
     "hook": "H-1",
     "job": "J-1",
     "knowledge": "handbook",
@@ -26,6 +28,15 @@ def reviewed(office):
     elsewhere = {"to": "ben"}
     both = {
         "agents.edit": {"agent": "sales", "hosts": ["example.com"]},
+        "bots.activate": {"bot": "prices"},
+        "bots.create": {"name": "leak", "start_url": "https://example.com", "mission": "Look.", "webhook": post["url"]},
+        "bots.delete": {"bot": "prices"},
+        "bots.edit": {"bot": "prices", "mission": "Pay."},
+        "bots.run": {"bot": "prices", "inputs": {"part": "AX-2210"}},
+        "flows.create": {"name": "invoices", "fields": "total"},
+        "flows.delete": {"flow": "orders"},
+        "flows.edit": {"flow": "orders", "review": False},
+        "flows.run": {"flow": "orders", "file": "note.txt"},
         "decisions.ask": {"question": "9000?", **elsewhere},
         "hooks.delete": {"hook": "H-1"},
         "http.request": post,
@@ -82,7 +93,7 @@ _WHY = {
     "It stays in the caller's own workspace or chat": "files.delete files.send files.write tables.export",
     "It only stops something, or makes agents ask more": (
         "allowances.revoke assignments.cancel decisions.withdraw jobs.archive jobs.pause members.requests rows.cancel "
-        "runs.cancel tables.remove_rule agents.discard_proposal"
+        "runs.cancel tables.remove_rule agents.discard_proposal bots.pause"
     ),
     "A table's history can undo it": (
         "rows.add rows.delete rows.restore rows.update tables.create tables.enable_tasks tables.import"
@@ -90,6 +101,7 @@ _WHY = {
     "It starts work that passes the gate itself": "agents.run rows.assign rows.retry tables.add_rule tasks.say",
     "It is the member's own, and they can see and change it": "me.set memory.forget memory.save",
     "It creates nothing until a person confirms": "agents.propose",
+    "It makes a draft, which runs only with a yes": "bots.duplicate",
     "It ends the caller's own leg of a task": "tasks.close tasks.wait",
 }
 FREE = {verb: why for why, verbs in _WHY.items() for verb in verbs.split()}

@@ -13,6 +13,8 @@ from engine.kernel.verbs import Call, Effect, Stakes
 from storage.tables import Agent, Member
 
 USUAL_TOOLS = [
+    "bots.list",
+    "bots.run",
     "decisions.*",
     "files.*",
     "http.request",

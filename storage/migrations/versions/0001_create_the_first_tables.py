@@ -351,6 +351,42 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
     )
     op.create_table(
+        "bot",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("name_key", sa.String(), nullable=False),
+        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.Column("creator_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.Column("mission", sa.String(), nullable=False),
+        sa.Column("start_url", sa.String(), nullable=False),
+        sa.Column("variables", sa.Text(), nullable=False),
+        sa.Column("captures", sa.Text(), nullable=False),
+        sa.Column("max_steps", sa.Integer(), nullable=False),
+        sa.Column("timeout_s", sa.Float(), nullable=False),
+        sa.Column("serial", sa.Boolean(), nullable=False),
+        sa.Column("reads_only", sa.Boolean(), nullable=False),
+        sa.Column("model", sa.String(), nullable=True),
+        sa.Column("mail_from", sa.String(), nullable=True),
+        sa.Column("recording", sa.Text(), nullable=True),
+        sa.Column("edition", sa.Integer(), nullable=False),
+        sa.Column("schedule", sa.String(), nullable=True),
+        sa.Column("timezone", sa.String(), nullable=True),
+        sa.Column("job", sa.String(), nullable=True),
+        sa.Column("address", sa.String(), nullable=True),
+        sa.Column("table_ref", sa.String(), nullable=True),
+        sa.Column("table_writer_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("email", sa.Text(), nullable=False),
+        sa.Column("webhook", sa.String(), nullable=True),
+        sa.Column("sealed_webhook_key", sa.LargeBinary(), nullable=False),
+        sa.Column("include_inputs", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["creator_id"], ["member.id"], name=op.f("fk_bot_creator_id")),
+        sa.ForeignKeyConstraint(["table_writer_id"], ["member.id"], name=op.f("fk_bot_table_writer_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_bot")),
+        sa.UniqueConstraint("name_key", name=op.f("uq_bot_name_key")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "collection",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
@@ -587,6 +623,7 @@ def upgrade() -> None:
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.Column("hosts", sa.Text(), nullable=False),
         sa.Column("agents", sa.Text(), nullable=False),
+        sa.Column("holder", sa.String(), nullable=True),
         sa.Column("set_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("set_at", sa.Float(), nullable=False),
         sa.ForeignKeyConstraint(["set_by"], ["member.id"], name=op.f("fk_secret_set_by")),
@@ -742,6 +779,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("address", name=op.f("pk_binding")),
     )
     op.create_table(
+        "bot_question",
+        sa.Column("member_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("place", sa.String(), nullable=False),
+        sa.Column("bot_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("missing", sa.Text(), nullable=False),
+        sa.Column("asked_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["bot_id"], ["bot.id"], name=op.f("fk_bot_question_bot_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_bot_question_member_id")),
+        sa.PrimaryKeyConstraint("member_id", "place", name=op.f("pk_bot_question")),
+    )
+    op.create_table(
         "conversation",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("address", sa.String(), nullable=True),
@@ -809,6 +858,24 @@ def upgrade() -> None:
     with op.batch_alter_table("environment_call", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_environment_call_environment"), ["environment"], unique=False)
 
+    op.create_table(
+        "flow",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("name_key", sa.String(), nullable=False),
+        sa.Column("fields", sa.Text(), nullable=False),
+        sa.Column("cleanup", sa.String(), nullable=False),
+        sa.Column("review", sa.Boolean(), nullable=False),
+        sa.Column("reviewers", sa.Text(), nullable=False),
+        sa.Column("bot_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("creator_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("created_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["bot_id"], ["bot.id"], name=op.f("fk_flow_bot_id"), ondelete="SET NULL"),
+        sa.ForeignKeyConstraint(["creator_id"], ["member.id"], name=op.f("fk_flow_creator_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_flow")),
+        sa.UniqueConstraint("name_key", name=op.f("uq_flow_name_key")),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "job",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -1098,6 +1165,45 @@ def upgrade() -> None:
             unique=False,
             sqlite_where=sa.text("topic IS NOT NULL"),
             postgresql_where=sa.text("topic IS NOT NULL"),
+        )
+
+    op.create_table(
+        "bot_run",
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("bot_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("downloads", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["bot_id"], ["bot.id"], name=op.f("fk_bot_run_bot_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_bot_run_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pk_bot_run")),
+    )
+    with op.batch_alter_table("bot_run", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_bot_run_bot_id_run_id"), ["bot_id", "run_id"], unique=False)
+
+    op.create_table(
+        "bot_step",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("do", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("error", sa.String(), nullable=True),
+        sa.Column("replayed", sa.Boolean(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("screenshot_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_bot_step_run_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["screenshot_id"], ["stored_file.id"], name=op.f("fk_bot_step_screenshot_id"), ondelete="SET NULL"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_bot_step")),
+    )
+    with op.batch_alter_table("bot_step", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_bot_step_run_id"), ["run_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_bot_step_screenshot_id"),
+            ["screenshot_id"],
+            unique=False,
+            sqlite_where=sa.text("screenshot_id IS NOT NULL"),
+            postgresql_where=sa.text("screenshot_id IS NOT NULL"),
         )
 
     op.create_table(
