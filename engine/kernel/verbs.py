@@ -168,7 +168,7 @@ class Verb:
     def area(self) -> str:
         return area_of(self.name)
 
-    @property
+    @cached_property
     def schema(self) -> dict[str, Any]:
         return self.arguments.model_json_schema()
 

@@ -21,6 +21,7 @@ class Run(SQLModel, table=True):
         sparse_index("conversation_id", "state"),
         sparse_index("requester_id", "id"),
         sparse_index("fingerprint"),
+        sparse_index("fingerprint", "in_doubt"),
         {"sqlite_autoincrement": True},
     )
 

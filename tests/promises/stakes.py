@@ -1,7 +1,7 @@
 """Every verb with which a model can change something, and whether that needs a person's yes."""
 
 from engine.kernel.verbs import Via
-from tests.promises.conftest import SKILL
+from tests.promises.furniture import SKILL
 
 BOTH, OURS = (Via.AGENT, Via.MCP), (Via.AGENT,)
 """An assistant whose key has `create` may shape agents by itself. Our own agents may not."""
@@ -15,6 +15,7 @@ EXISTING = {
     "knowledge": "handbook",
     "member": "ben",
     "row": "L-1",
+    "run": "R-1",
     "skill": "invoices",
     "table": "Leads",
     "task": "T-1",
@@ -86,6 +87,12 @@ def reviewed(office):
         | {name: (args, OURS) for name, args in ours.items()}
         | {"agents.create": ({"name": "Spy", "instructions": "Read.", "hosts": ["example.com"]}, (Via.MCP,))}
     )
+
+
+def plausible(office, verb):
+    """Arguments that name things which exist in a furnished office."""
+    required = [name for name, parameter in verb.parameters.items() if parameter.default is parameter.empty]
+    return {name: EXISTING.get(name, "x") for name in required} | reviewed(office).get(verb.name, [{}])[0]
 
 
 _WHY = {

@@ -13,7 +13,7 @@ from engine.kernel.roles import PERMISSIONS, Permission
 from engine.kernel.verbs import Effect, Via
 from storage.tables import Audit
 from tests.promises import ways
-from tests.promises.stakes import EXISTING, FREE, reviewed
+from tests.promises.stakes import FREE, plausible, reviewed
 
 SECRET = "hunter2-hunter2"
 
@@ -142,14 +142,9 @@ JUNK = ["☃ ?", "", "9" * 30, -1, 1e308, True, [], ["☃"], {"☃": {"☃": Non
 @pytest.mark.slow
 @pytest.mark.every_storage
 async def test_junk_in_any_argument_gets_a_refusal_in_both_languages_and_never_a_crash(furnished):
-    office, untranslated, examples = furnished, set(), reviewed(furnished)
+    office, untranslated = furnished, set()
     for verb in (verb for verb in declared(office) if Via.CLI in verb.callers):
-        required = {name: "x" for name, parameter in verb.parameters.items() if parameter.default is parameter.empty}
-        sound = (
-            required
-            | {name: EXISTING[name] for name in required if name in EXISTING}
-            | examples.get(verb.name, [{}])[0]
-        )
+        sound = plausible(office, verb)
         for name, junk in ((name, junk) for name in verb.parameters for junk in JUNK):
             try:
                 outcome = await ways.submitted(office, office.ana, Via.CLI, verb.name, sound | {name: junk})

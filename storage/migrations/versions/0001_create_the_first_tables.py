@@ -1034,6 +1034,13 @@ def upgrade() -> None:
             postgresql_where=sa.text("fingerprint IS NOT NULL"),
         )
         batch_op.create_index(
+            batch_op.f("ix_run_fingerprint_in_doubt"),
+            ["fingerprint", "in_doubt"],
+            unique=False,
+            sqlite_where=sa.text("fingerprint IS NOT NULL"),
+            postgresql_where=sa.text("fingerprint IS NOT NULL"),
+        )
+        batch_op.create_index(
             batch_op.f("ix_run_key"),
             ["key"],
             unique=True,
