@@ -78,12 +78,17 @@ def organisation_base(tx: Tx) -> int:
     return round(tx.kernel.part(DailyBudget).usd * MICROS)
 
 
+def worst_cost(rates: Rates, input_tokens: int, output_tokens: int = MIN_OUTPUT_TOKENS) -> float:
+    return input_tokens * max(rates.input, rates.cache_write) + output_tokens * rates.output
+
+
 def reserve(
     tx: Tx, run: Run, agent: Agent, model: str, rates: Rates, *, input_tokens: int, max_tokens: int, run_limit: int
 ) -> Reserved | Crowded | Exhausted:
     """Near a limit the answer is given less room, rather than none."""
-    asking = input_tokens * max(rates.input, rates.cache_write)
-    least, most = (asking + tokens * rates.output for tokens in (min(MIN_OUTPUT_TOKENS, max_tokens), max_tokens))
+    asking, least, most = (
+        worst_cost(rates, input_tokens, tokens) for tokens in (0, min(MIN_OUTPUT_TOKENS, max_tokens), max_tokens)
+    )
     room: float = run_limit - max(payer.cost for payer in _payers(tx, run))
     if room < least:
         raise Refusal(

@@ -8,7 +8,7 @@ import structlog
 
 from engine.agents import budget, inbox, outages, toolbox, transcript
 from engine.agents.duties import Duty
-from engine.agents.model import Model, Rejected, Transient, unavailable
+from engine.agents.model import Model, NoSuchModel, Rejected, Transient, unavailable
 from engine.agents.moves import Ask, AwaitCall, Move, UseTool, next_move
 from engine.agents.replies import Block, Reply, text_of
 from engine.kernel import journal, runs
@@ -189,7 +189,10 @@ def _record(tx: Tx, run: Run, duty: Duty, ask: Ask, reply: Reply) -> Move:
 
 def _give_up(tx: Tx, run: Run, ask: Ask, reply: Reply, cause: Refusal) -> None:
     budget.settle(tx, run, ask.reserved, reply.usage)
-    outages.began(tx, run, cause)
+    if isinstance(cause, NoSuchModel) and ask.request["model"] != tx.kernel.part(Model).name:
+        runs.fail(tx, run, cause)  # One agent's or job's slip is no reason to pause everyone's work.
+    else:
+        outages.began(tx, run, cause)
 
 
 def _start_afresh(tx: Tx, run: Run, duty: Duty, ask: Ask, reply: Reply, cause: str, again: bool) -> Move:
@@ -210,9 +213,7 @@ def _start_afresh(tx: Tx, run: Run, duty: Duty, ask: Ask, reply: Reply, cause: s
     if duty.recap:
         transcript.open_segment(tx, run, conversation, tx.mask.deep(duty.recap(tx, run)))
         return next_move(tx, run, duty)
-    steps = transcript.segment_of(tx, conversation)
-    carry = transcript.just_heard(steps)
-    transcript.new_segment(tx, run, conversation, transcript.digest(steps[: len(steps) - len(carry)]), carry=carry)
+    transcript.start_from_digest(tx, run, conversation, transcript.segment_of(tx, conversation))
     return next_move(tx, run, duty)
 
 

@@ -1,5 +1,6 @@
 """One attempt at a model call, on any server that speaks Anthropic's Messages API."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +20,8 @@ ANTHROPIC_API = "https://api.anthropic.com"
 CONNECT_TIMEOUT_S = 10
 SILENCE_TIMEOUT_S = 300
 MAX_CONNECTIONS = 1000
+_THINKS_UNSEEN = re.compile(r"claude-[a-z]+-(?:[5-9]|[1-9][0-9])\b")
+"""These think anyway, and show none of it unless asked. Older ones refuse to be asked, or would cost more."""
 
 NOT_CONFIGURED = Phrase(
     "No model is set up yet, so I can't converse. To add one, run `relevo setup`, or set ANTHROPIC_API_KEY (or "
@@ -41,6 +44,10 @@ class Rejected(Exception):
     """The provider will not take this request, but may take one with less or other history."""
 
 
+class NoSuchModel(Refusal):
+    """The provider works, but not with this name."""
+
+
 @dataclass
 class Model:
     """The provider, and the defaults for agents that name no model of their own."""
@@ -56,8 +63,17 @@ class Model:
         return bool(self.api_key or self.base_url)
 
     @property
-    def searches_web(self) -> bool:
+    def is_anthropics(self) -> bool:
         return urlsplit(self.base_url or ANTHROPIC_API).hostname == urlsplit(ANTHROPIC_API).hostname
+
+    @property
+    def searches_web(self) -> bool:
+        return self.is_anthropics
+
+    def options_for(self, model: str) -> dict[str, Any]:
+        """Asks for a summary of the reasoning, for the run's log. Other servers may not know the parameter."""
+        summarised = self.is_anthropics and _THINKS_UNSEEN.match(model)
+        return {"thinking": {"type": "adaptive", "display": "summarized"}} if summarised else {}
 
     @cached_property
     def client(self) -> "AsyncAnthropic":
@@ -150,7 +166,7 @@ def _sorted(error: "APIStatusError", model: str) -> Exception:
             "`relevo setup`.",
         )
     if status == 404:
-        return Refusal(
+        return NoSuchModel(
             Code.UNAVAILABLE,
             "The provider has no model “{model}”. Check RELEVO_MODEL, the agent's model and ANTHROPIC_BASE_URL.",
             "El proveedor no tiene el modelo «{model}». Revisa RELEVO_MODEL, el modelo del agente y "

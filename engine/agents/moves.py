@@ -155,16 +155,23 @@ def _ask(tx: Tx, run: Run, duty: Duty, said: str) -> Move:
         "cache_control": _CACHED,
         "tools": frozen.tools,
         "messages": transcript.messages_of(steps, *([prompt.tagged("notice", prompt.SUMMARISE)] * summarising)),
+        **provider.options_for(model),
     }
     if agent.effort:
         request["output_config"] = {"effort": agent.effort}
+    input_tokens = transcript.input_tokens(request, conversation.context_tokens)
+    has_history = len(steps) > 1 and steps[-1].kind == Kind.HEARD and not duty.recap
+    if has_history and budget.worst_cost(rates, input_tokens) > duty.max_cost:
+        # No run could pay to have it read, or even summarised, so every later turn would be refused too.
+        transcript.start_from_digest(tx, run, conversation, steps)
+        return _ask(tx, run, duty, said)
     reserved = budget.reserve(
         tx,
         run,
         agent,
         model,
         rates,
-        input_tokens=transcript.estimate_tokens(request),
+        input_tokens=input_tokens,
         max_tokens=min(MAX_OUTPUT_TOKENS, window // 4),
         run_limit=duty.max_cost,
     )

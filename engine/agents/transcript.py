@@ -62,6 +62,12 @@ def spoken(tx: Tx, run: Run) -> list[Step]:
     return [step for step in journal.steps_of(tx, run) if step.conversation_id]
 
 
+def input_tokens(request: dict[str, Any], measured: int) -> int:
+    """Only what came after the last reply is guessed at, if the provider `measured` the rest."""
+    whole = estimate_tokens(request)
+    return min(whole, measured + estimate_tokens({"messages": request["messages"][-1:]})) if measured else whole
+
+
 def unanswered(steps: list[Step]) -> list[Block]:
     """The tool calls of the last reply that have no result yet."""
     answered = set()
@@ -87,6 +93,12 @@ def open_segment(tx: Tx, run: Run, conversation: Conversation, blocks: list[Bloc
     conversation = tx.update(conversation, segment=conversation.segment + 1, context_tokens=0, prompt=None)
     journal.append(tx, run, Kind.HEARD, {"blocks": blocks, "opens_segment": True}, conversation)
     return conversation
+
+
+def start_from_digest(tx: Tx, run: Run, conversation: Conversation, steps: list[Step]) -> None:
+    """Only what has not been answered yet is kept word for word."""
+    carry = just_heard(steps)
+    new_segment(tx, run, conversation, digest(steps[: len(steps) - len(carry)]), carry=carry)
 
 
 def just_heard(steps: list[Step]) -> list[Step]:

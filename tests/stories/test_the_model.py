@@ -1,7 +1,12 @@
 """The loop against a provider that fails, refuses and charges."""
 
-import pytest
+import io
 
+import pytest
+from anthropic.types import ThinkingConfigAdaptiveParam
+from PIL import Image
+
+from engine.agents.model import Model
 from storage.tables import Prompt, Step
 from tests.standins.anthropic import blocks, breaks, calls, cuts, fails, held, says, together, uses
 from tests.standins.server import until
@@ -243,3 +248,59 @@ async def test_an_unpriced_model_counts_at_the_dearest_rate_until_it_is_priced(c
     assert dear["unpriced"] == ["house-model"]
     assert dear["total"]["cost_usd"] >= 0.09
     assert (await office.do("usage.get"))["total"]["cost_usd"] == dear["total"]["cost_usd"]
+
+
+async def test_a_conversation_that_no_run_could_pay_to_reread_goes_on_from_a_digest(office):
+    await office.do("usage.set_price", model="claude-sonnet-5-6", input=40, output=40)
+    office.model.will(says("Noted the giraffe.", input_tokens=60_000))
+    office.model.always(lambda request: says("A giraffe."))
+    await answer_to(office, "giraffe " * 10_000)
+
+    answers = [(await answer_to(office, "which animal? " * 6000)).text for _ in range(2)]
+
+    assert answers == ["A giraffe."] * 2
+
+
+async def test_files_that_the_model_has_measured_are_no_longer_reserved_for_at_their_worst(office):
+    image = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(image, "JPEG")
+    await office.do("usage.set_price", model="claude-sonnet-5-6", input=100, output=100)
+    office.model.always(lambda request: says("Seen."))
+
+    for _ in range(5):
+        await office.ben.sends("dot.jpg", image.getvalue(), "image/jpeg")
+        await office.quiet()
+
+    assert [message.text for message in office.ben.chat.shown] == ["Seen."] * 5
+    assert str(office.model.requests[-1].body).count("'type': 'image'") == 5
+
+
+async def test_one_agents_misnamed_model_fails_its_own_background_work_and_pauses_nobody_elses(office):
+    await office.do("agents.create", name="Typo", instructions="Report.")
+    await office.do("agents.edit", agent="typo", model="claude-sonet")
+    office.model.will(fails(404, "not_found_error", "model: claude-sonet"), says("Reported."))
+
+    for agent in ("typo", "relevo"):
+        job = await office.do("jobs.create", by=office.ben, name=agent, schedule="0 9 * * *", agent=agent, message="Go")
+        await office.do("jobs.run", by=office.ben, job=job["id"])
+        await office.quiet()
+
+    failure, report = (message.text for message in office.ben.chat.shown)
+    assert "claude-sonet" in failure
+    assert "Reported." in report
+
+
+@pytest.mark.parametrize(
+    ("base_url", "name", "asked"),
+    [
+        (None, "claude-sonnet-5-6", True),
+        (None, "claude-opus-5", True),
+        (None, "claude-haiku-4-5-20251001", False),
+        (None, "claude-3-7-sonnet-20250219", False),
+        ("http://127.0.0.1:8080", "claude-sonnet-5-6", False),
+    ],
+)
+def test_reasoning_is_asked_for_only_where_it_is_known_to_be_offered(base_url, name, asked):
+    wanted = {"thinking": ThinkingConfigAdaptiveParam(type="adaptive", display="summarized")}
+
+    assert Model(name, "key", base_url).options_for(name) == (wanted if asked else {})
