@@ -122,7 +122,8 @@ class _Delivery:
         notice, parts = self.notice, self.channel.split(self.card)
         first_text = next((number for number, part in enumerate(parts) if not part.files), None)
         taken_over = self.channel.traits.edits and (self.preview or notice.payload.get("replaces"))
-        for number, part in list(enumerate(parts))[notice.parts_sent :]:
+        # Its subject may have made it shorter since the first parts went. The last part says how it stands.
+        for number, part in list(enumerate(parts))[min(notice.parts_sent, len(parts) - 1) :]:
             if number == first_text and taken_over and await self._replace(taken_over, part):
                 self.posted = taken_over
             else:

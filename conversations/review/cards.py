@@ -1,11 +1,13 @@
 """A decision's card, drawn from its present state each time it is shown."""
 
 from conversations.cards import Button, Card
+from conversations.channels import traits_at
 from conversations.document import Block, Code, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene
-from engine.kernel import audiences, decisions, members, reviews, runs
+from engine.kernel import audiences, decisions, members, outbox, reviews, runs
 from engine.kernel.briefs import Brief, Option
 from engine.kernel.decisions import State
+from engine.kernel.events import DecisionSettled
 from engine.kernel.phrases import Locale, Phrase, joined, shortened
 from engine.kernel.refs import decision_ref, number_in
 from engine.kernel.roles import ROLE_NAMES
@@ -14,7 +16,7 @@ from engine.kernel.values import Page
 from engine.tools.decisions.allowances import AllowanceView
 from engine.tools.decisions.answering import PROMPT, outcome_of
 from engine.tools.decisions.views import DecisionView
-from storage.tables import Decision, Member, Notice, Run
+from storage.tables import Copy, Decision, Member, Notice, Run
 
 feature = ChatFeature()
 
@@ -162,6 +164,20 @@ def _decision(scene: Scene, notice: Notice) -> Card:
     if others:
         return _batch_card(scene, [first, *others])
     return card_of(scene, first, reminder=bool(notice.payload.get("reminder")))
+
+
+@feature.on(DecisionSettled)
+def _show_the_rest_of_its_batch(tx: Tx, event: DecisionSettled) -> None:
+    """A card that cannot be edited never showed those that joined it later, so it is posted anew as it is used up."""
+    decision = event.decision
+    first_id, subject = decision.batch_id or decision.id, decisions.subject_of(decision)
+    other = decision.fold and tx.find(Decision, batch_id=first_id, state=State.OPEN)
+    if not other or decisions.state_of(tx, other) != State.OPEN:
+        return
+    for address, reader_id in {copy.address: copy.reader_id for copy in tx.find_all(Copy, subject=subject)}.items():
+        if not traits_at(tx, address).edits and (decision.id == first_id or decision.answered_from == address):
+            payload, fold = {"decision": first_id}, f"{subject}:rest"
+            outbox.post(tx, address, decisions.CARD, payload, subject=subject, fold=fold, reader_id=reader_id)
 
 
 @feature.notice(PROMPT, noted=lambda tx, notice: False, copy="prompt")

@@ -16,7 +16,7 @@ MIN_REMINDED_WINDOW_S = 600
 def _moments(decision: Decision) -> list[tuple[float, str]]:
     window = decision.deadline - decision.created_at
     moments = [(decision.deadline, "expire"), (decision.created_at + DELIVER_WITHIN_S, "check")]
-    if window >= MIN_REMINDED_WINDOW_S and decision.batch_id is None:
+    if window >= MIN_REMINDED_WINDOW_S:
         moments.append((decision.deadline - min(REMIND_BEFORE_S, window / 2), "remind"))
     return sorted(moment for moment in moments if moment[0] <= decision.deadline)
 
@@ -39,11 +39,20 @@ def _ring(tx: Tx, run: Run) -> None:
     if duty == "expire" or decision.deadline <= tx.now:
         decisions.settle(tx, decision, decisions.State.EXPIRED)
         return
-    if duty == "remind":
-        decisions.show_to_all(tx, decision, reminder=True)
-    else:
+    if duty == "check":
         _reroute(tx, decision, waited=True)
+    elif _leads_its_card(tx, decision):
+        decisions.show_to_all(tx, decision, reminder=True)
     _schedule(tx, decision, index + 1)
+
+
+def _leads_its_card(tx: Tx, decision: Decision) -> bool:
+    """Of those that share a card, the oldest that is still open is reminded of, for them all."""
+    if decision.batch_id is None:
+        return True
+    oldest = tx.find(Decision, id=decision.batch_id, state=decisions.State.OPEN)
+    oldest = oldest or tx.find(Decision, batch_id=decision.batch_id, state=decisions.State.OPEN)
+    return oldest is not None and oldest.id == decision.id
 
 
 TIMER = feature.kind(RunKind("decision_timer", _ring))

@@ -310,3 +310,29 @@ async def test_review_lists_only_mine_oldest_first(office):
     assert [item["question"] for item in mine["items"]] == ["First?", "Second?"]
     with pytest.raises(Refusal, match="someone else"):
         await office.do("decisions.get", by=office.ben, decision="D-2")
+
+
+async def test_the_question_whether_something_happened_cannot_be_withdrawn(office):
+    booking = calls("http.request", method="POST", url=f"{office.venue.url}/book", timeout_s=0.2)
+    card = await asks_to_book(office, office.ben, booking)
+    office.venue.hold()
+    await office.ben.presses(card, "Approve")
+    doubt = await office.ben.next_card()
+
+    with pytest.raises(Refusal, match="Answer it"):
+        await office.do("decisions.withdraw", by=office.ben, decision="D-2")
+
+    assert await office.ben.presses(doubt, "It did not") == ""
+
+
+async def test_decisions_that_share_a_card_get_one_reminder_also_once_the_first_is_answered(office):
+    for number in range(3):
+        await office.telegram.person(2000 + number, f"Visitor {number}", "en").says("let me in")
+    await office.quiet()
+    await office.do("decisions.answer", decision="D-1", choice="refuse")
+
+    while (await office.do("decisions.get", decision="D-3"))["state"] == "open":
+        await office.later(HOUR)
+        await office.quiet()
+
+    assert ["Visitor 2" in card.text for card in office.ana.chat.shown] == [True, True]

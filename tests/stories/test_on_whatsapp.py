@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.standins.anthropic import says
+from tests.standins.server import until
 
 HOUR = 3600
 
@@ -157,3 +158,30 @@ async def test_one_person_is_asked_in_slack_answers_from_whatsapp_and_every_copy
 
     assert ["chose “Approve”" in in_slack[0].text, "chose “Reject”" in in_slack[1].text] == [True, True]
     assert sorted(message.text[:3] for message in office.walt.unread) == ["D-1", "D-2"]
+
+
+async def test_a_decision_that_is_settled_while_its_card_is_half_sent_shows_how_it_ended(office):
+    office.whatsapp.fail("send", 429, retry_after=60, when=lambda params: params["type"] == "interactive")
+    long = {"changed": "changed " * 35, "done": "done " * 55}
+    await office.do("decisions.ask", question="Deploy? " * 100, to=office.walt.account, **long)
+    await until(lambda: office.walt.shown and office.clock.slept)
+
+    await office.do("decisions.answer", decision="D-1", choice="reject")
+    await office.later(120)
+    await office.quiet()
+
+    assert "Reject”" in office.walt.shown[-1].text
+
+
+async def test_decisions_that_joined_a_card_which_cannot_be_edited_are_shown_once_it_is_answered(office):
+    await office.do("members.set_role", member=office.walt.account, role="admin")
+    for number, name in enumerate(("Vera", "Victor", "Violet")):
+        await office.telegram.person(2000 + number, name, "en").says("let me in")
+        await office.quiet()
+    (card,) = office.walt.shown
+
+    await office.walt.presses(card, "Admit")
+    await office.quiet()
+
+    (rest,) = [message for message in office.walt.shown[1:] if message.buttons]
+    assert ("Victor" in rest.text, "Violet" in rest.text) == (True, True)

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints, with_config
 from sqlmodel import col, or_, select
 
-from engine.kernel import audiences, decisions, gate, members, reviews
+from engine.kernel import audiences, decisions, doubts, gate, members, reviews
 from engine.kernel.briefs import ADMINS, APPROVE, CHANGES, REJECT, Audience, Brief, Option
 from engine.kernel.catalog import Feature
 from engine.kernel.phrases import Phrase, folded
@@ -182,6 +182,15 @@ def withdraw(call: Call, decision: Name) -> DecisionView:
     overrules = is_admin(call.member) and caller.via != Via.MCP
     if not (its_own and (found.requester_id == call.member.id or overrules)):
         raise not_yours(found)
+    if found.kind == doubts.KIND:
+        raise Refusal(
+            Code.CONFLICT,
+            "{ref} cannot be withdrawn: that action stays blocked until someone says whether it happened. "
+            "Answer it with /review {ref}",
+            "{ref} no se puede retirar: esa acción sigue bloqueada hasta que alguien diga si llegó a hacerse. "
+            "Responde con /revisar {ref}",
+            ref=decision_ref(found.id),
+        )
     decisions.settle(call.tx, found, decisions.State.WITHDRAWN, by=call.member, at=caller.address)
     return view_of(call, call.tx.get(Decision, found.id))
 
