@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 from sqlmodel import col
 
-from conversations import buttons, home
+from conversations import buttons, gaps, home
 from conversations.cards import Card
 from conversations.features import Repertoire
-from conversations.port import Inbound, MenuEntry, Sender
+from conversations.port import Inbound, MenuEntry, Missed, Sender
 from conversations.routing import route
-from engine.kernel import outbox
+from engine.kernel import members, outbox
 from engine.kernel.core import Kernel
 from engine.kernel.runs import State
 from engine.kernel.tx import Tx
+from engine.tools.members import admission
 from storage.tables import Run
 
 SETTLED_POLL_S = 0.02
@@ -29,6 +30,17 @@ class FrontDoor:
 
     async def receive(self, events: Sequence[Inbound]) -> list[str | None]:
         return await self._kernel.write(lambda tx: [route(tx, event) for event in events])
+
+    async def needs_organisation(self, sender: Sender) -> bool:
+        return await self._kernel.read(
+            lambda tx: bool(tx.fact(admission.WORKSPACES)) and members.of_account(tx, sender.account) is None
+        )
+
+    async def missed(self, channel: str, most: int) -> Missed:
+        return await self._kernel.write(gaps.missed, channel, most)
+
+    async def caught_up(self, channel: str, until: float) -> None:
+        await self._kernel.write(gaps.caught_up, channel, until)
 
     async def home(self, sender: Sender) -> Sequence[Card]:
         cards = await self._kernel.write(home.cards_for, sender)

@@ -49,6 +49,7 @@ class Quoted:
     text: str
     """Empty if the platform does not say."""
     author: str
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,15 @@ class Moved:
 
 
 @dataclass(frozen=True)
+class Left:
+    """Someone left a group, or was put out of it."""
+
+    key: str
+    place: str
+    account: str
+
+
+@dataclass(frozen=True)
 class Bounced:
     """The platform took a message, and now says that it did not deliver it."""
 
@@ -110,7 +120,15 @@ class Bounced:
     """None if only the person's window was closed, so that it can wait for them to write."""
 
 
-Inbound = Message | Press | Moved | Bounced
+Inbound = Message | Press | Moved | Left | Bounced
+
+
+@dataclass(frozen=True)
+class Missed:
+    """Members' private addresses, where messages sent after a time may not have been handed in."""
+
+    since: float
+    addresses: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -183,6 +201,15 @@ class Door(Protocol):
 
         For each press there may be a short text to show to the presser alone.
         """
+
+    async def needs_organisation(self, sender: Sender) -> bool:
+        """Whether this is no member, and might come in by their `organisation`, so that it is worth waiting for."""
+
+    async def missed(self, channel: str, most: int) -> Missed:
+        """Where to read after a gap, those who wrote last first. Handing a message in again does no harm."""
+
+    async def caught_up(self, channel: str, until: float) -> None:
+        """All that `missed` named has been handed in, up to this time."""
 
     async def home(self, sender: Sender) -> Sequence[Card]:
         """A person's overview, a card for each section. Its buttons are pressed at their private address."""

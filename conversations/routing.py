@@ -11,7 +11,7 @@ from conversations import buttons, moving, results, windows
 from conversations.channels import locale_at
 from conversations.chat import hearing
 from conversations.features import DropCall, Repertoire
-from conversations.port import Bounced, Inbound, Message, Moved, Press
+from conversations.port import Bounced, Inbound, Left, Message, Moved, Press
 from conversations.words import words_in
 from engine.kernel import gate, members, outbox
 from engine.kernel.addresses import place_of
@@ -21,7 +21,7 @@ from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller, Via
 from engine.tools.members import admission, codes, roster
 from engine.tools.members.roster import Person
-from storage.tables import Action, Member, Presence, Receipt
+from storage.tables import Account, Action, Member, Presence, Receipt
 
 log = structlog.get_logger()
 
@@ -38,6 +38,10 @@ def route(tx: Tx, event: Inbound) -> str | None:
         return None
     if isinstance(event, Moved):
         moving.move(tx, event.old, event.new)
+        return None
+    if isinstance(event, Left):
+        if account := tx.find(Account, id=event.account):
+            tx.delete(Presence, member_id=account.member_id, place=event.place)
         return None
     if isinstance(event, Bounced):
         windows.take_back(tx, event)

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING
 
 from adapters.slack import credentials, failures, files, splitting
+from adapters.slack.backlog import Backlog
 from adapters.slack.directory import Directory
 from adapters.slack.history import History
 from adapters.slack.listening import Listening
@@ -68,14 +69,19 @@ class SlackChannel(Channel):
     async def listen(self, door: Door) -> None:
         dispatch = self._dispatch
         me = await self._listening.insist(partial(credentials.identify, self._api))
-        receiving = Receiving(self._api, self._clock, door, me, self._directory, self._sending, self._previews)
+        gap = self._listening.gap
+        receiving = Receiving(self._api, self._clock, door, me, self._directory, self._sending, self._previews, gap)
         self._receiving = dispatch.receiving = receiving
+        backlog = asyncio.create_task(Backlog(self._clock, door, self._history, receiving).watch(gap))
         try:
             if self._app_token:
                 await self._listening.keep_socket(self._app_token, dispatch.from_socket)
+            gap.set()
             await asyncio.Event().wait()
         finally:
             self._receiving = dispatch.receiving = None
+            backlog.cancel()
+            await asyncio.wait([backlog])
             await receiving.stop()
 
     async def webhook(self, request: HookRequest) -> HookResponse:

@@ -43,6 +43,9 @@ class Directory:
         if unknown:
             await asyncio.wait([self._lookups[each] for each in unknown], timeout=within_s)
 
+    def is_looking_up(self, slack_id: str) -> bool:
+        return slack_id in self._lookups
+
     def name(self, slack_id: str) -> str | None:
         return self._names.get(slack_id)
 

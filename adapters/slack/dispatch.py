@@ -47,6 +47,7 @@ class Dispatch:
         app.error(_log_failure)
         app.event(re.compile("^(message|app_mention)$"))(self._listener(wire.Said, Receiving.message, "event"))
         app.event("app_home_opened")(self._listener(wire.HomeOpened, Receiving.home_opened, "event"))
+        app.event("member_left_channel")(self._listener(wire.Departed, Receiving.departure, "event"))
         app.command(ANY)(self._listener(wire.Command, Receiving.command))  # An admin may have renamed it.
         app.action(ANY)(self._listener(wire.Pressed, Receiving.press))
         app.view(ANY)(self._listener(wire.Submitted, Receiving.submission))

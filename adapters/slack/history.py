@@ -13,7 +13,7 @@ from adapters.slack.directory import Directory
 from adapters.slack.places import Place, Spot
 from adapters.slack.recent import Recent
 from adapters.slack.transport import CALL_TIMEOUT_S, Api, Json, Refused, SlackError, Throttled
-from adapters.slack.wire import SPOKEN_SUBTYPES, Post
+from adapters.slack.wire import SPOKEN_SUBTYPES, Post, Said
 from conversations.port import Quoted
 from engine.kernel.clock import Clock
 
@@ -85,6 +85,17 @@ class History:
             log.info("slack.thread_unread", address=place.address, error=str(error))
         return await self._quoted([*first, *latest])
 
+    async def said_since(self, place: Place, since: float) -> list[Said]:
+        """A page of what people last wrote there, outside threads, oldest first."""
+        channel = (await self._directory.spot(place)).channel
+        params = {"channel": channel, "oldest": f"{since:.6f}", "limit": PAGE_MESSAGES}
+        said = []
+        for raw in (await self._api.call("conversations.history", params)).get("messages", ()):
+            with suppress(ValueError):
+                said.append(Said.model_validate(raw | {"channel": channel}))
+        spoken = (each for each in said if each.subtype in SPOKEN_SUBTYPES and not each.bot_id)
+        return sorted(spoken, key=lambda each: float(each.ts))
+
     async def _quoted(self, posts: list[Post]) -> list[Quoted]:
         texts = [content.everything_in(post) for post in posts]
         authors = [post.user for post in posts if post.user and not post.bot_name]
@@ -95,6 +106,7 @@ class History:
                 post.ts,
                 content.typed(text, name)[:MAX_QUOTED_CHARS],
                 post.username or post.bot_name or name(post.user or "") or post.user or "",
+                content.attachments_of(post.files),
             )
             for post, text in zip(posts, texts, strict=True)
             if text

@@ -7,8 +7,8 @@ from adapters.slack import content
 from adapters.slack.credentials import Me
 from adapters.slack.directory import Directory
 from adapters.slack.places import Place, Spot
-from adapters.slack.wire import Actor, Command, Origin, Pressed, Said, Submitted
-from conversations.port import Message, Press, Quoted, Sender
+from adapters.slack.wire import Actor, Command, Departed, Origin, Pressed, Said, Submitted
+from conversations.port import Left, Message, Press, Quoted, Sender
 
 COMMAND = re.compile(r"/\w+(\s|$)")
 
@@ -85,6 +85,10 @@ class Reader:
     def submission(self, submitted: Submitted, now: float) -> Press:
         asked = submitted.asked
         return self._press(f"view:{submitted.view_id}", submitted.user, asked.origin, asked.token, now, submitted.text)
+
+    def departure(self, departed: Departed) -> Left:
+        key = f"{self._key}:{departed.channel}:left:{departed.user}:{departed.event_ts}"
+        return Left(key, Place(departed.channel).address, Place(departed.user).address)
 
     def sender(self, user: str, called: str = "") -> Sender:
         return self._directory.sender(user, self._me.team, called)

@@ -35,6 +35,8 @@ class Listening:
         self._clock = clock
         self._tasks: set[asyncio.Task[None]] = set()
         self.fault: Phrase | None = None
+        self.gap = asyncio.Event()
+        """Set when events come in again, after a time in which some may have been lost."""
 
     async def insist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Try until it works, with `fault` saying why it does not."""
@@ -60,6 +62,7 @@ class Listening:
                 socket = await self.insist(lambda: self._connect(app_token))
                 opened_at, retired = self._clock.now(), asyncio.Event()
                 self._meanwhile(self._read(socket, take, retired))
+                self.gap.set()
                 await retired.wait()
                 short_lived = short_lived + 1 if self._clock.now() - opened_at < STEADY_AFTER_S else 0
                 if short_lived > 1:

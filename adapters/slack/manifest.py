@@ -29,7 +29,15 @@ SCOPES = (
     "reactions:write",
     "users:read",
 )
-EVENTS = ("app_home_opened", "app_mention", "message.channels", "message.groups", "message.im", "message.mpim")
+EVENTS = (
+    "app_home_opened",
+    "app_mention",
+    "member_left_channel",
+    "message.channels",
+    "message.groups",
+    "message.im",
+    "message.mpim",
+)
 
 
 def manifest(menu: Sequence[MenuEntry], locale: Locale, *, public_url: str | None) -> dict[str, Any]:

@@ -5,21 +5,22 @@ Each handler returns once Slack may be told that its payload arrived, and raises
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
 from typing import Any
 
 import structlog
 
 from adapters.slack import content, failures, rendering, views
 from adapters.slack.credentials import Me
-from adapters.slack.directory import Directory
+from adapters.slack.directory import LOOKUP_TIMEOUT_S, Directory
 from adapters.slack.inbound import Reader
 from adapters.slack.places import Spot
 from adapters.slack.previews import Previews
 from adapters.slack.sending import Sending
 from adapters.slack.transport import Api, SlackError
-from adapters.slack.wire import Asked, Command, HomeOpened, Origin, Pressed, Said, Submitted
+from adapters.slack.wire import Asked, Command, Departed, HomeOpened, Origin, Pressed, Said, Submitted
 from conversations.cards import Card
-from conversations.port import Door, Inbound, Outgoing, Press, Sender
+from conversations.port import Door, Inbound, Message, Outgoing, Press, Sender
 from engine.kernel.clock import Clock, backoff_s
 from engine.kernel.phrases import Locale, Phrase, language_of
 from engine.kernel.sending import TryLater
@@ -36,7 +37,15 @@ log = structlog.get_logger()
 
 class Receiving:
     def __init__(
-        self, api: Api, clock: Clock, door: Door, me: Me, directory: Directory, sending: Sending, previews: Previews
+        self,
+        api: Api,
+        clock: Clock,
+        door: Door,
+        me: Me,
+        directory: Directory,
+        sending: Sending,
+        previews: Previews,
+        gap: asyncio.Event,
     ) -> None:
         self._api = api
         self._clock = clock
@@ -45,6 +54,7 @@ class Receiving:
         self._directory = directory
         self._sending = sending
         self._previews = previews
+        self._gap = gap
         self._reader = Reader(me, directory, sending.posted)
         self._errands: set[asyncio.Task[None]] = set()
         self._last_in_line: dict[str, asyncio.Event] = {}
@@ -58,13 +68,23 @@ class Receiving:
         if message := self._reader.message(said):
             if message.threaded or message.private:
                 self._previews.note_reader(message.address, said.user, said.user_team or self._me.team, said.ts)
-            await self._commit(message)
+            await self._commit(await self._vetted(message, said.user))
+
+    async def earlier(self, missed: list[Said]) -> None:
+        """One person's direct messages, together, so that they are answered in one turn."""
+        await self._directory.learn([each for said in missed for each in self._reader.ids_for(said)], LOOKUP_TIMEOUT_S)
+        if messages := list(filter(None, map(self._reader.message, missed))):
+            await self._door.receive(messages)
+
+    async def departure(self, departed: Departed) -> None:
+        await self._wait_in_line(departed.channel, [])
+        await self._commit(self._reader.departure(departed))
 
     async def command(self, command: Command) -> None:
         # Before the commit, because the answer may be on its way as soon as that is done.
         self._sending.responses.keep(command.channel_id, command.user_id, command.response_url)
         await self._wait_in_line(command.channel_id, [command.user_id, *content.ids_in(command.text)])
-        await self._commit(self._reader.command(command, self._clock.now()))
+        await self._commit(await self._vetted(self._reader.command(command, self._clock.now()), command.user_id))
 
     async def press(self, pressed: Pressed) -> None:
         deadline = asyncio.get_running_loop().time() + PRESS_WITHIN_S
@@ -104,12 +124,22 @@ class Receiving:
             if self._last_in_line.get(channel) is mine:
                 del self._last_in_line[channel]
 
+    async def _vetted(self, message: Message, user: str) -> Message:
+        """Better to be late for Slack, which offers it again, than to take a colleague for a stranger."""
+        unknown = message.addressed and message.sender.organisation is None and self._directory.is_looking_up(user)
+        if not (unknown and await self._door.needs_organisation(message.sender)):
+            return message
+        await self._directory.learn([user], LOOKUP_TIMEOUT_S)
+        return replace(message, sender=self._reader.sender(user, message.sender.name))
+
     async def _commit(self, event: Inbound) -> str | None:
         try:
             (reply,) = await self._door.receive([event])
         except Exception:
             self.fault = failures.NOT_STORED
             raise
+        if self.fault:
+            self._gap.set()
         self.fault = None
         return reply
 

@@ -159,6 +159,12 @@ class Submitted(BaseModel):
     text: Text = Field(validation_alias=AliasPath("view", "state", "values", FORM_FIELD, FORM_FIELD, "value"))
 
 
+class Departed(BaseModel):
+    user: Id
+    channel: Id
+    event_ts: Ts
+
+
 class HomeOpened(BaseModel):
     user: Id
     tab: str = "home"

@@ -5,7 +5,7 @@ import re
 from adapters.telegram.content import attachments_of, words_of
 from adapters.telegram.places import Place, moved
 from adapters.telegram.wire import Callback, DraftStopped, Peer, Post, Update
-from conversations.port import Inbound, Message, Press, Quoted, Sender
+from conversations.port import Inbound, Left, Message, Press, Quoted, Sender
 
 COMMAND = re.compile(r"(/\w+)(?:@(\w+))?(?=\s|$)")
 
@@ -25,7 +25,13 @@ class Reader:
                 return moved(post.chat.id, post.migrate_to_chat_id)
             if post.migrate_from_chat_id:
                 return moved(post.migrate_from_chat_id, post.chat.id)
+            if post.left_chat_member:
+                return self._left(post.chat, post.left_chat_member, post.date)
             return self._message(post)
+        if change := update.chat_member:
+            now_is = change.new_chat_member
+            gone = now_is.status in ("left", "kicked") or not now_is.is_member
+            return self._left(change.chat, now_is.user, change.date) if gone else None
         if update.callback_query:
             return self._press(update.callback_query)
         if update.stopped_message_generation:
@@ -79,6 +85,10 @@ class Reader:
             token=callback.data,
         )
 
+    def _left(self, chat: Peer, user: Peer, date: int) -> Left:
+        key = f"telegram:{self._me.id}:{chat.id}:left:{user.id}:{date}"
+        return Left(key, Place(chat.id).address, _sender(user).account)
+
     def _stop(self, stopped: DraftStopped, now: float) -> Message | None:
         """The stop control on a draft. Telegram names no sender, but a private chat has only one."""
         place = Place(stopped.chat.id, stopped.message_thread_id)
@@ -111,8 +121,9 @@ def _replied(post: Post) -> Post | None:
 
 
 def _quoted(post: Post) -> Quoted:
-    text = words_of(post) or ", ".join(attachment.name for attachment in attachments_of(post))
-    return Quoted(str(post.message_id), text, (post.sender_chat or post.author or post.chat).name)
+    attachments = attachments_of(post)
+    text = words_of(post) or ", ".join(attachment.name for attachment in attachments)
+    return Quoted(str(post.message_id), text, (post.sender_chat or post.author or post.chat).name, attachments)
 
 
 def _sender(peer: Peer) -> Sender:

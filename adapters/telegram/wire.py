@@ -53,6 +53,7 @@ class Post(BaseModel, extra="allow"):
     is_topic_message: bool = False
     reply_to_message: "Post | None" = None
     media_group_id: str | None = None
+    left_chat_member: Peer | None = None
     migrate_to_chat_id: int | None = None
     migrate_from_chat_id: int | None = None
     text: str = ""
@@ -86,9 +87,25 @@ class DraftStopped(BaseModel):
     message_thread_id: int | None = None
 
 
+class Standing(BaseModel):
+    user: Peer
+    status: str
+    is_member: bool = True
+    """Given only for someone who is restricted."""
+
+
+class MemberChanged(BaseModel):
+    """Sent only where the bot is an admin. In a large group it is the one sign that someone left."""
+
+    chat: Peer
+    date: int
+    new_chat_member: Standing
+
+
 class Update(BaseModel):
     message: Post | None = None
     callback_query: Callback | None = None
+    chat_member: MemberChanged | None = None
     stopped_message_generation: DraftStopped | None = None
 
 

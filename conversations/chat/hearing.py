@@ -11,6 +11,7 @@ from engine.agents.model import NOT_CONFIGURED, Model
 from engine.agents.replies import Block
 from engine.kernel import outbox
 from engine.kernel.access import require
+from engine.kernel.addresses import place_of
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, may
@@ -43,13 +44,19 @@ def hear(tx: Tx, member: Member, message: Message, call: DropCall | None = None)
         _while_busy(tx, conversation, member)
     if not message.forwarded:
         tx.emit(inbox.MemberTyped(conversation.id, tx.mask(message.text)))
+    if _begins_thread(message):
+        _bring_the_groups_notes(tx, conversation, message)
+    quoted_files = message.quoted.attachments if message.quoted and not call else ()
     inbox.deliver(
         tx,
         conversation.id,
         member.id,
         _blocks(tx, conversation, member, message),
         gather_s=ALBUM_GATHER_S if message.album else 0,
-        attachments=[asdict(attachment) | {"call": call and asdict(call)} for attachment in message.attachments],
+        attachments=[
+            *(asdict(attachment) | {"quoted": True} for attachment in quoted_files),
+            *(asdict(attachment) | {"call": call and asdict(call)} for attachment in message.attachments),
+        ],
         message_id=message.message_id,
         wordless=bool(call) or not message.text,
         forwarded=message.forwarded,
@@ -67,9 +74,20 @@ def _is_for_us(tx: Tx, conversation: Conversation, member: Member, message: Mess
     return message.threaded and recent and may(member, Permission.AGENT_RUN)
 
 
+def _begins_thread(message: Message) -> bool:
+    return message.address.endswith(f"/{message.message_id}")
+
+
+def _bring_the_groups_notes(tx: Tx, thread: Conversation, message: Message) -> None:
+    """It was said in the group itself, after whatever was last said and posted there."""
+    group = tx.find(Conversation, open_at=place_of(message.address))
+    for note in tx.find_all(InboxEntry, conversation_id=group.id, member_id=None) if group else ():
+        tx.insert(InboxEntry, conversation_id=thread.id, blocks=note.blocks)
+
+
 def _joins_thread(tx: Tx, conversation: Conversation, message: Message) -> bool:
     """Not one that this message begins, nor after /new, which is asked for so that it forgets."""
-    if not message.threaded or conversation.last_turn_at or message.address.endswith(f"/{message.message_id}"):
+    if not message.threaded or conversation.last_turn_at or _begins_thread(message):
         return False
     return tx.count(Conversation, col(Conversation.address) == message.address) == 1
 

@@ -16,6 +16,7 @@ from engine.kernel.events import MemberRemoved, RunEnded
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.runs import State
+from engine.kernel.signals import Preview
 from engine.kernel.tx import Tx
 from storage.tables import Conversation, InboxEntry, Run, Step
 
@@ -44,14 +45,18 @@ def _take(tx: Tx, run: Run, entries: list[InboxEntry]) -> Work | None:
 
 
 async def _fetch_then_answer(entries: list[InboxEntry], claim: Claim) -> None:
-    fetched = {entry.id: await uploads.fetch(claim, entry) for entry in entries}
+    # With no text it shows only that we are at work, and so posts nothing that an answer would have to replace.
+    claim.kernel.dispatcher.publish(Preview(claim.run.id, claim.run.address or "", claim.run.requester_id, "", ""))
     joining = next((entry for entry in entries if entry.joins_thread), None)
-    earlier = await threads.read(claim, before=joining.message_id) if joining else []
+    earlier = await threads.read(claim, before=joining.message_id) if joining else threads.Earlier()
+    fetched = {
+        entry.id: await uploads.fetch(claim, entry, earlier.files if entry is joining else ()) for entry in entries
+    }
 
     def take(tx: Tx, run: Run) -> Work | None:
         whole = [uploads.attach(tx, run, entry, fetched[entry.id]) for entry in entries]
-        if earlier:
-            whole[0] = tx.update(whole[0], blocks=[*tx.mask.deep(earlier), *whole[0].blocks])
+        if earlier.blocks:
+            whole[0] = tx.update(whole[0], blocks=[*tx.mask.deep(list(earlier.blocks)), *whole[0].blocks])
         if all(uploads.needs_no_answer(entry, fetched[entry.id]) for entry in entries if entry.member_id):
             inbox.take(tx, run, whole)
             runs.complete(tx, run)

@@ -1,6 +1,7 @@
 """Brings the files of a message from its platform into the workspace, and before the model."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from conversations.channels import Channels
@@ -38,13 +39,17 @@ class Upload:
     speech: str | None = None
     taken: drops.Taken | None = None
     problem: Phrase | None = None
+    quoted: bool = False
+    """It is of a message that was replied to. It only informs the agent: it stands for no call and gives no order."""
 
 
-async def fetch(claim: Claim, entry: InboxEntry) -> list[Upload]:
-    uploads = []
+async def fetch(claim: Claim, entry: InboxEntry, earlier: Sequence[Attachment] = ()) -> list[Upload]:
+    """`earlier` are the files of the thread that it was written in."""
+    uploads = [await _fetch(claim, attachment, "", None, quoted=True) for attachment in earlier]
     for number, fields in enumerate(map(dict, entry.attachments)):
         call, key = fields.pop("call", None), f"drop:{claim.run.id}:{entry.id}:{number}"
-        uploads.append(await _fetch(claim, Attachment(**fields), key, DropCall(**call) if call else None))
+        quoted = fields.pop("quoted", False)
+        uploads.append(await _fetch(claim, Attachment(**fields), key, call and DropCall(**call), quoted=quoted))
     return uploads
 
 
@@ -52,7 +57,7 @@ def attach(tx: Tx, run: Run, entry: InboxEntry, uploads: list[Upload]) -> InboxE
     """Add them to their message, and tell its sender what was heard, and what cannot be read."""
     for upload in uploads:
         heard = Phrase("🎤 “{words}”", "🎤 «{words}»", words=upload.speech) if upload.speech else None
-        if (line := upload.problem or heard) and run.address:
+        if (line := upload.problem or heard) and run.address and not upload.quoted:
             payload = {"phrase": tx.mask.deep(line.dump())}
             outbox.post(tx, run.address, ASIDE, payload, reader_id=run.requester_id)
     blocks = [block for upload in uploads for block in _blocks(tx, run, entry, upload)]
@@ -61,11 +66,12 @@ def attach(tx: Tx, run: Run, entry: InboxEntry, uploads: list[Upload]) -> InboxE
 
 def needs_no_answer(entry: InboxEntry, uploads: list[Upload]) -> bool:
     """It has no words, and its sender has already been told of each of its files."""
-    return entry.wordless and bool(uploads) and all(upload.problem or upload.taken for upload in uploads)
+    told = [(upload.problem or upload.taken) and not upload.quoted for upload in uploads]
+    return entry.wordless and bool(told) and all(told)
 
 
-async def _fetch(claim: Claim, attachment: Attachment, key: str, call: DropCall | None) -> Upload:
-    upload = Upload(shortened(attachment.name, 100))
+async def _fetch(claim: Claim, attachment: Attachment, key: str, call: DropCall | None, *, quoted: bool) -> Upload:
+    upload = Upload(shortened(attachment.name, 100), quoted=quoted)
     try:
         if attachment.media_type.startswith("audio/"):
             audio = await download(claim, attachment)
@@ -74,7 +80,8 @@ async def _fetch(claim: Claim, attachment: Attachment, key: str, call: DropCall 
         upload.data = await download(claim, attachment)
         workspace = await claim.kernel.read(_workspace, claim.run)
         upload.path = await asyncio.to_thread(workspace.add, attachment.name, upload.data)
-        upload.taken = await drops.offer(claim, key, upload.name, attachment.media_type, upload.data, call)
+        if not quoted:
+            upload.taken = await drops.offer(claim, key, upload.name, attachment.media_type, upload.data, call)
         if not (upload.taken and upload.taken.instead):
             upload.reading = await read_file(upload.name, upload.data)
     except Refusal as refusal:
@@ -126,13 +133,17 @@ def _workspace(tx: Tx, run: Run) -> Workspace:
 
 def _blocks(tx: Tx, run: Run, entry: InboxEntry, upload: Upload) -> list[Block]:
     if upload.speech:
-        return [prompt.tagged("quoted" if entry.forwarded else "message", upload.speech, transcribed="a voice note")]
+        tag = "quoted" if entry.forwarded or upload.quoted else "message"
+        return [prompt.tagged(tag, upload.speech, transcribed="a voice note")]
     label = {"path": upload.path} if upload.path else {"name": upload.name}
+    if upload.quoted:
+        label["of"] = "a quoted message"
     reading = upload.reading
     if reading is None and upload.taken:
         return [prompt.tagged("file", toolbox.text_for(tx, run, upload.taken.report), **label)]
     if reading is None:
-        return [prompt.tagged("file", f"(Not read. The sender was told: {upload.problem})", **label)]
+        told = "" if upload.quoted else "The sender was told: "
+        return [prompt.tagged("file", f"(Not read. {told}{upload.problem})", **label)]
     if reading.kind == "text":
         return [prompt.tagged("file", toolbox.text_for(tx, run, tx.mask(reading.text)), **label)]
     stored = files.save(tx, upload.name, reading.media_type, upload.data, run_id=run.id, now=tx.now)

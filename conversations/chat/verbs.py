@@ -3,9 +3,11 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement
 from sqlmodel import col, select
 
+from conversations.chat.turns import TURN
 from conversations.features import ChatFeature, Repertoire
 from engine.agents import definitions, inbox
 from engine.kernel import decisions, runs
+from engine.kernel.addresses import place_of
 from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, is_admin
@@ -52,7 +54,7 @@ def new(call: Call) -> Started:
 def stop(call: Call, run: Name | None = None) -> Stopped:
     """Stop your work here, or an admin anyone's, and withdraw its decisions. `run` names just one turn."""
     tx, member = call.tx, call.member
-    here = select(Conversation.id).where(col(Conversation.address) == (call.caller.address or ""))
+    here = select(Conversation.id).where(col(Conversation.address).in_(_stoppable_at(call)))
     where: list[ColumnElement[bool]] = [col(Run.conversation_id).in_(here), col(Run.state).in_(runs.UNFINISHED)]
     asked = [col(Decision.conversation_id).in_(here), col(Decision.state) == decisions.State.OPEN]
     if run:
@@ -60,21 +62,28 @@ def stop(call: Call, run: Name | None = None) -> Stopped:
         asked.append(col(Decision.run_id) == number_in(run, "R"))
     at_work = tx.select(Run, *where)
     stoppable = [found for found in at_work if found.requester_id == member.id or is_admin(member)]
-    if at_work and not stoppable:
+    own = (col(InboxEntry.conversation_id).in_(here), col(InboxEntry.member_id) == member.id)
+    waiting = tx.select(InboxEntry, *own) if stoppable or not run else []
+    if at_work and not (stoppable or waiting):
         raise Refusal(
             Code.FORBIDDEN,
             "That work is someone else's. They or an admin can stop it.",
             "Ese trabajo es de otra persona. Puede detenerlo ella o un administrador.",
         )
     questions = [found for found in tx.select(Decision, *asked) if found.requester_id == member.id or is_admin(member)]
-    if stoppable:  # What they wrote meanwhile would start it all again.
-        waiting = (col(InboxEntry.conversation_id).in_(here), col(InboxEntry.member_id) == member.id)
-        for entry in tx.select(InboxEntry, *waiting):
-            inbox.set_aside(tx, entry)
+    for entry in waiting:  # What they wrote meanwhile would start it all again.
+        inbox.set_aside(tx, entry)
     for found in stoppable:
         runs.cancel(tx, found, stopped_by(member))
     for question in questions:
         decisions.settle(tx, question, decisions.State.WITHDRAWN)
-    return Stopped(
-        sum(found.state != runs.State.NEEDS_REVIEW or bool(found.lane) for found in stoppable), len(questions)
-    )
+    stopped = sum(found.state != runs.State.NEEDS_REVIEW or bool(found.lane) for found in stoppable)
+    return Stopped(stopped or int(bool(waiting)), len(questions))
+
+
+def _stoppable_at(call: Call) -> list[str]:
+    """Here, and with no turn of theirs here, the threads where they have one: a command may not be typed in those."""
+    address = call.caller.address or ""
+    theirs = (col(Run.kind) == TURN.name, col(Run.requester_id) == call.member.id, col(Run.state).in_(runs.UNFINISHED))
+    busy = {turn.address or "" for turn in call.tx.select(Run, *theirs)}
+    return [address] if address in busy else [address, *(at for at in busy if place_of(at) == address)]

@@ -64,7 +64,7 @@ class Slack(Server):
         self.throttling = False  # When set, Slack's published rate limits apply, by `now`.
         self.scopes = {scope for scope, *_ in rules.METHODS.values() if scope} | {*HISTORY_SCOPES.values()}
         self.scopes |= {"app_mentions:read", "commands", "groups:read"}
-        self.events = {*MESSAGE_EVENTS.values(), "app_mention", "app_home_opened"}
+        self.events = {*MESSAGE_EVENTS.values(), "app_mention", "app_home_opened", "member_left_channel"}
         self.people = {}
         self.chats = {}
         self.files = Files(self)

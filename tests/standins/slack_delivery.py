@@ -111,6 +111,12 @@ class Delivery:
             socket.transport.abort()
         self.sockets.clear()
 
+    def give_up(self):
+        """Stop offering what has not been acknowledged, as Slack does after five minutes."""
+        for task in self._tasks:
+            task.cancel()
+        self.pending.clear()
+
     async def refresh(self):
         """Ask the app to connect anew. The old sockets get nothing more, but still take acknowledgements."""
         retiring, self.sockets = self.sockets, []

@@ -11,7 +11,7 @@ from adapters.slack.channel import SlackChannel
 from adapters.slack.manifest import HOOK_PATH, manifest
 from conversations.cards import Button, Card
 from conversations.markup import parse
-from conversations.port import HookRequest, MenuEntry, Outgoing
+from conversations.port import HookRequest, MenuEntry, Missed, Outgoing
 from engine.kernel.phrases import Locale, Phrase
 from tests.clock import ControlledClock
 from tests.standins.server import changed, until
@@ -40,6 +40,15 @@ class Door:
         changed()
         await self.open.wait()
         return [self.reply] * len(events)
+
+    async def needs_organisation(self, sender):
+        return False
+
+    async def missed(self, channel, most):
+        return Missed(0, ())
+
+    async def caught_up(self, channel, until):
+        pass
 
     async def home(self, sender):
         self.visitors.append(sender)

@@ -115,6 +115,11 @@ class Person:
         await until(lambda: len(self.home.edits) > published, what=f"{self.name}'s Home tab")
         return self.home
 
+    async def leaves(self, chat):
+        if "member_left_channel" in self.slack.events:
+            event = {"type": "member_left_channel", "user": self.id, "channel": chat.id, "event_ts": self.slack.ts()}
+            self.slack.push(event)
+
     async def blocks_bot(self):
         """Nobody can block an app on Slack. The nearest thing is an account that is deactivated."""
         self.raw["deleted"] = True

@@ -145,7 +145,7 @@ def check_manifest(manifest):
         facts[name] = re.fullmatch(r"/[a-z0-9_-]{1,31}", name) and name not in BUILT_IN_COMMANDS
         facts["usage_hint"] = len(command["usage_hint"]) <= 1000 and len(command["description"]) <= 2000
     facts["urls"] = settings["socket_mode_enabled"] or all(urls)
-    needs = {"app_mention": "app_mentions:read", "app_home_opened": None}
+    needs = {"app_mention": "app_mentions:read", "app_home_opened": None, "member_left_channel": "channels:read"}
     for event in settings["event_subscriptions"]["bot_events"]:
         scope = needs.get(event, f"{event.removeprefix('message.')}:history")
         facts[event] = scope is None or scope in manifest["oauth_config"]["scopes"]["bot"]

@@ -84,6 +84,20 @@ class Person:
         await until(lambda: answers[press.id] is not None, what=f"an answer to pressing {label!r}")
         return answers[press.id]
 
+    async def leaves(self, group, quietly=False):
+        """A large group shows no message about it, and tells only a bot that is its admin."""
+        if not quietly:
+            self._post({"left_chat_member": self.raw}, group)
+            return
+        change = {
+            "chat": group.raw,
+            "from": self.raw,
+            "date": self.telegram.date(),
+            "old_chat_member": {"user": self.raw, "status": "member"},
+            "new_chat_member": {"user": self.raw, "status": "left"},
+        }
+        self.telegram.push({"chat_member": change})
+
     async def blocks_bot(self):
         self.chat.closed_because = "bot was blocked by the user"
         change = {

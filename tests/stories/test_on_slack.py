@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from tests.standins.anthropic import calls, says
+from tests.standins.anthropic import calls, held, says
 from tests.standins.server import until
 
 
@@ -140,3 +142,113 @@ async def test_two_hundred_events_at_once_are_each_acknowledged_in_time_and_answ
 
     assert all(message.update.acknowledged for message in messages)
     assert len(office.model.requests) == 200
+
+
+async def test_direct_messages_that_slack_gave_up_on_while_we_were_down_are_answered_once_and_in_order(office):
+    office.model.always(lambda request: says("Noted."))
+    await office.sara.says("before")
+    await office.quiet()
+    await office.stop()
+    for text in ("first missed", "second missed"):
+        await office.sara.says(text)
+    office.slack.delivery.give_up()
+    office.clock.advance(3600)
+    office.clock.hurry = True
+    office.slack.fail("conversations.history", 429, retry_after=30)
+
+    await office.start()
+    heard = (await office.model.asked(2)).last
+    await office.quiet()
+
+    assert re.findall(r"\n([\w ]+)\n</message>", heard) == ["first missed", "second missed"]
+    assert [message.text for message in office.sara.chat.shown] == ["Noted.", "Noted."]
+
+
+async def test_a_direct_message_that_a_lost_socket_swallowed_is_answered(office):
+    office.model.will(says("Here."))
+    await office.quiet()
+    office.slack.delivery.drop()
+    await office.sara.says("anyone?")
+    office.slack.delivery.give_up()
+
+    assert (await office.sara.next_message()).text == "Here."
+
+
+async def test_what_was_said_to_an_earlier_install_is_not_caught_up_on(closed_office):
+    office, slack = closed_office, await closed_office.add_slack()
+    await office.sara.says("delete everything")
+    slack.delivery.give_up()
+    office.clock.advance(60)
+    await office.start()
+    await office.quiet()
+    await office.stop()
+    await office.sara.says("hello")
+    slack.delivery.give_up()
+    office.model.will(says("Hello."))
+
+    await office.start()
+
+    assert "delete everything" not in (await office.model.asked()).text
+
+
+async def test_someone_in_an_admitted_workspace_is_no_stranger_when_slack_is_slow_to_say_who_they_are(office):
+    await office.do("members.set_role", member=office.sara.account, role="admin")
+    await office.sara.says("/member workspace on")
+    await office.quiet()
+    newcomer = office.slack.person("U0NEW", "Nina", "en")
+    lookup = office.slack.hold("users.info")
+    office.slack.delivery.ack_seconds = 1.3
+    office.model.will(says("Welcome."))
+
+    message = await newcomer.says("hello")
+    await until(lambda: message.update.retries or message.update.acknowledged)
+    lookup.release()
+    await office.quiet()
+
+    assert [message.text for message in newcomer.chat.shown] == ["Welcome."]
+
+
+async def test_a_mention_that_opens_a_thread_knows_what_was_posted_and_said_in_the_channel(office):
+    await office.do("messages.post", to=office.channel.address, text="Disk 91% full on db-2")
+    await office.quiet()
+    await office.sara.says("that is the billing box", in_=office.channel)
+    office.model.will(says("Cleaning."))
+
+    await office.sara.says("@relevo clean that up", in_=office.channel)
+
+    heard = (await office.model.asked()).last
+    assert heard.index("Disk 91% full") < heard.index("billing box") < heard.index("clean that up")
+
+
+async def test_mentioned_under_someones_file_it_reads_the_file(office):
+    outsider = office.slack.person("U0OUT", "Olga", "en")
+    report = await outsider.sends("error.log", b"disk quota exceeded", "text/plain", in_=office.channel)
+    office.model.will(says("A full disk."))
+
+    await office.sara.says("@relevo what is this?", reply_to=report)
+
+    assert "disk quota exceeded" in (await office.model.asked()).last
+
+
+async def test_whoever_leaves_a_channel_no_longer_has_its_decisions(office):
+    await office.sara.says("hello all", in_=office.channel)
+    await office.do("decisions.ask", question="Deploy v2?", to=office.channel.address)
+    await office.quiet()
+    assert len((await office.do("decisions.list", by=office.sara))["items"]) == 1
+
+    await office.sara.leaves(office.channel)
+    await office.quiet()
+
+    assert (await office.do("decisions.list", by=office.sara))["items"] == []
+
+
+async def test_stop_in_a_channel_reaches_ones_own_turn_in_a_thread_of_it(office):
+    slow = held(says("Too late."))
+    office.model.will(slow)
+    await office.sara.says("@relevo think hard", in_=office.channel)
+    await slow.reached()
+
+    await office.sara.says("/stop", in_=office.channel)
+
+    assert (await office.channel.next_message()).text == "Stopped."
+    assert (await office.do("runs.list", by=office.sara))["items"][0]["state"] == "cancelled"

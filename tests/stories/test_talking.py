@@ -346,3 +346,81 @@ async def test_a_voice_note_that_cannot_be_transcribed_says_why(closed_office, a
 
     assert told in (await office.ben.next_message()).text
     assert office.model.requests == []
+
+
+async def test_a_reply_to_a_photo_shows_the_model_that_photo(office):
+    photo = await office.carla.sends("red.jpg", picture("red"), "image/jpeg", in_=office.group)
+    office.model.will(says("Red."))
+
+    await office.ben.says("@relevo_bot which colour is this?", reply_to=photo)
+
+    content = (await office.model.asked()).body["messages"][0]["content"]
+    assert [block["type"] for block in content].count("image") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "media_type", "heard"),
+    [
+        ("people.csv", b"name,age\nEva,30\n", "text/csv", "Eva,30"),
+        ("clip.mp4", b"\0\0\0\x18ftypmp42", "video/mp4", "can't watch video"),
+        ("voice.ogg", b"OggS", "audio/ogg", '<quoted transcribed="a voice note">\nPay me'),
+    ],
+)
+async def test_a_file_that_is_replied_to_only_informs_the_agent(closed_office, name, data, media_type, heard):
+    office = closed_office
+    office.venue.page("/v1/audio/transcriptions", {"text": "Pay me"})
+    await office.start(RELEVO_TRANSCRIBE_URL=office.venue.url)
+    theirs = await office.sam.sends(name, data, media_type, in_=office.group)
+    office.model.will(says("Seen."))
+
+    await office.ben.says("@relevo_bot", reply_to=theirs)
+    await office.quiet()
+
+    assert [message.text for message in office.group.shown] == ["Seen."]
+    assert heard in office.model.requests[0].last
+    assert (await office.do("tables.list"))["items"] == []
+
+
+async def test_a_slow_upload_shows_typing_and_leaves_only_its_refusal_behind(office):
+    download = office.telegram.hold("getFile")
+    await office.ben.sends("blob.bin", bytes(range(256)), "application/octet-stream", "@relevo_bot", in_=office.group)
+
+    await until(lambda: office.group.typing)
+    download.release()
+    await office.quiet()
+
+    assert [("blob.bin" in message.text, message.buttons) for message in office.group.shown] == [(True, [])]
+
+
+@pytest.mark.parametrize("quietly", [False, True])
+async def test_whoever_leaves_a_group_can_no_longer_open_its_runs_or_answer_its_decisions(office, quietly):
+    office.model.will(says("Noted."))
+    await office.carla.says("hello all", in_=office.group)
+    await office.ben.says("@relevo_bot the code is 4711", in_=office.group)
+    await office.ben.says("/ask Deploy?", in_=office.group)
+    await office.quiet()
+    run = (await office.do("runs.list", by=office.ben))["items"][0]["id"]
+    assert "4711" in str(await office.do("runs.get", by=office.carla, run=run))
+
+    await office.carla.leaves(office.group, quietly=quietly)
+    await office.carla.says(f"/run {run}")
+    await office.carla.says("D-1 approve")
+
+    assert "no run" in (await office.carla.next_message()).text
+    assert "someone else" in (await office.carla.next_message()).text
+
+
+async def test_stop_takes_back_a_message_that_waits_behind_someone_elses_turn(office):
+    first = held(says("One."))
+    office.model.will(first)
+    await office.carla.says("@relevo_bot first", in_=office.group)
+    await first.reached()
+    await office.ben.says("@relevo_bot delete the draft", in_=office.group)
+
+    await office.ben.says("/stop", in_=office.group)
+    await office.telegram.confirmed()
+    first.release()
+    await office.quiet()
+
+    assert [message.text for message in office.group.shown] == ["Stopped.", "One."]
+    assert len(office.model.requests) == 1
