@@ -93,8 +93,19 @@ class Setup:
     def _slack(self) -> None:
         from adapters.slack.manifest import manifest
 
+        def public_address() -> dict[str, str]:
+            url = self._ask("Relevo's public https address", "Dirección https pública de Relevo")
+            return {"RELEVO_PUBLIC_URL": url}
+
+        signed = self._agrees(
+            "Have Slack post to a public address of Relevo's? Socket Mode, the default, needs none (y/N)",
+            "¿Debe Slack escribir a una dirección pública de Relevo? Socket Mode, lo habitual, no la necesita (s/N)",
+        )
+        if signed:
+            self._settle(public_address)
+        public_url = self.settings.relevo_public_url if signed else None
         menu = Repertoire(features()).commands.menu()
-        print(json.dumps(manifest(menu, self.settings.locale, public_url=None), indent=2, ensure_ascii=False))
+        print(json.dumps(manifest(menu, self.settings.locale, public_url=public_url), indent=2, ensure_ascii=False))
         self._say(
             "At api.slack.com/apps, choose Create New App, From a manifest, and paste the above. Then install it.",
             "En api.slack.com/apps, elige Create New App, From a manifest y pega lo de arriba. Después, instálala.",
@@ -106,7 +117,22 @@ class Setup:
                 "Token de la aplicación con connections:write (xapp-…, en Basic Information)",
             ),
         }
+        if public_url:
+            del questions["SLACK_APP_TOKEN"]
+            questions["SLACK_SIGNING_SECRET"] = Phrase(
+                "Signing secret (under Basic Information)", "Signing Secret (en Basic Information)"
+            )
         self._channel("slack", questions)
+        if public_url and self.settings.slack_app_token:
+            self._say(
+                "Remove SLACK_APP_TOKEN from your settings: while it is there, Relevo uses Socket Mode.",
+                "Quita SLACK_APP_TOKEN de tus ajustes: mientras esté, Relevo usa Socket Mode.",
+            )
+        elif public_url:
+            self._say(
+                "Once Relevo is running, have Slack verify the address, under Event Subscriptions.",
+                "Con Relevo en marcha, pide a Slack que verifique la dirección, en Event Subscriptions.",
+            )
 
     def _whatsapp(self) -> None:
         from adapters.whatsapp.template import template_text
@@ -153,9 +179,10 @@ class Setup:
         return f"{scheme or usual_scheme}://{login}{host}"
 
     def _wants(self, title: str) -> bool:
-        return folded(self._ask("Set up {title}? (y/N)", "¿Configurar {title}? (s/N)", title=title)).startswith(
-            ("y", "s")
-        )
+        return self._agrees("Set up {title}? (y/N)", "¿Configurar {title}? (s/N)", title=title)
+
+    def _agrees(self, en: str, es: str, **values: Any) -> bool:
+        return folded(self._ask(en, es, **values)).startswith(("y", "s"))
 
     def _channel(self, name: str, questions: Mapping[str, Phrase]) -> None:
         """The first question is the one that skips the channel."""
