@@ -13,6 +13,7 @@ from adapters.slack.wire import Upload
 from conversations.cards import File
 from conversations.document import paragraph
 from conversations.port import MAX_UPLOAD_BYTES, Attachment
+from conversations.unfetched import FileRefusals
 from engine.kernel.clock import Clock, backoff_s
 from engine.kernel.phrases import shortened
 from engine.kernel.refusals import Code, Refusal
@@ -24,6 +25,8 @@ MAX_REDIRECTS = 3
 MAX_FILE_NAME_CHARS = 200
 MAX_SHARE_CHECKS = 5
 FIRST_SHARE_WAIT_S = 0.25
+
+refusals = FileRefusals("Slack")
 
 
 async def upload(api: Api, clock: Clock, spot: Spot, file: File, mark: str) -> str:
@@ -53,7 +56,7 @@ async def upload(api: Api, clock: Clock, spot: Spot, file: File, mark: str) -> s
 
 async def download(api: Api, attachment: Attachment) -> bytes:
     if (attachment.size or 0) > MAX_UPLOAD_BYTES:
-        raise _too_large(attachment)
+        raise refusals.too_large(attachment)
     try:
         file = Upload.model_validate((await api.call("files.info", {"file": attachment.ref})).get("file"))
         if file.is_external:
@@ -62,11 +65,11 @@ async def download(api: Api, attachment: Attachment) -> bytes:
     except Refused as refusal:
         if refusal.code == "missing_scope":
             raise Refusal.of(Code.FORBIDDEN, failures.reason_for(refusal)) from None
-        raise _gone(attachment) from None
+        raise refusals.gone(attachment) from None
     except SlackError as error:
         raise TryLater(error.seconds if isinstance(error, Throttled) else None) from None
     except ValueError:
-        raise _gone(attachment) from None
+        raise refusals.gone(attachment) from None
 
 
 async def _store(api: Api, name: str, data: bytes) -> str:
@@ -93,7 +96,7 @@ async def _fetch(api: Api, attachment: Attachment, file: Upload) -> bytes:
     headers = {"Authorization": f"Bearer {api.client.token}"}
     for _ in range(MAX_REDIRECTS + 1):
         if not (url := api.trusted(location, FILE_HOSTS)):
-            raise _elsewhere(attachment) if location else _gone(attachment)
+            raise _elsewhere(attachment) if location else refusals.gone(attachment)
         async with api.open("GET", url, TRANSFER_TIMEOUT_S, headers=headers) as response:
             if response.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
                 raise Unanswered(f"HTTP {response.status}")
@@ -107,28 +110,9 @@ async def _fetch(api: Api, attachment: Attachment, file: Upload) -> bytes:
             async for chunk in response.content.iter_any():
                 data += chunk
                 if len(data) > MAX_UPLOAD_BYTES:
-                    raise _too_large(attachment)
+                    raise refusals.too_large(attachment)
             return bytes(data)
-    raise _gone(attachment)
-
-
-def _too_large(attachment: Attachment) -> Refusal:
-    return Refusal(
-        Code.TOO_LARGE,
-        "{name} is over the {most} MB that I can fetch from Slack. Send a smaller file, or split it.",
-        "{name} supera los {most} MB que puedo descargar de Slack. Envía un archivo menor o divídelo.",
-        name=attachment.name,
-        most=MAX_UPLOAD_BYTES // 2**20,
-    )
-
-
-def _gone(attachment: Attachment) -> Refusal:
-    return Refusal(
-        Code.NOT_FOUND,
-        "Slack no longer has {name}, or does not let me read it. Please send it again.",
-        "Slack ya no tiene {name} o no me deja leerlo. Vuelve a enviarlo.",
-        name=attachment.name,
-    )
+    raise refusals.gone(attachment)
 
 
 def _elsewhere(attachment: Attachment) -> Refusal:
