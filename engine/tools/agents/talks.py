@@ -32,7 +32,7 @@ TALK = feature.kind(RunKind("agent", _begin, outlived=True))
 
 
 def start(tx: Tx, caller: Caller, agent: Agent, conversation: Conversation, text: str, *, key: str) -> Run:
-    """An agent that asks lends its place and its budget, and the run is one link deeper in its chain."""
+    """An agent that asks lends its place, budget and environment, and the run is one link deeper in its chain."""
     member = caller.member
     zone = member.timezone or agent.timezone or tx.kernel.config.locale.zone
     speaker = {"from": member.name, "handle": member.handle, "at": f"{local_time(tx.now, zone):%a %F %R} {zone}"}
@@ -48,6 +48,7 @@ def start(tx: Tx, caller: Caller, agent: Agent, conversation: Conversation, text
         "opening": [prompt.tagged("message", text, **speaker)],
         "via": caller.via,
         "asked_from": caller.run.conversation_id if caller.run else None,
+        "environment": caller.run and caller.run.input.get("environment"),
         budget.PARENT_PAYS: bool(caller.run),
     }
     where = {"requester_id": member.id, "address": caller.address, "private": caller.private}
