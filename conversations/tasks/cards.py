@@ -80,7 +80,7 @@ def _awaited(scene: Scene, wait: dict[str, Any]) -> str:
 def _limits(scene: Scene, task: Task) -> str:
     _, wait, limits = scene.locale, task.wait or {}, []
     if wait.get("kind") in ("time", "budget"):
-        limits.append(_("I go on at {at:when}.", "Sigo el {at:when}.", at=wait["until"]))
+        limits.append(_("I resume on {at:when}.", "Sigo el {at:when}.", at=wait["until"]))
     elif wait:
         asking = scene.tx.find(Decision, id=wait.get("question"))
         at, fallback = (asking.deadline, "block") if asking else (wait["until"], wait["fallback"])
@@ -108,15 +108,25 @@ def _posted(scene: Scene, notice: Notice) -> Card:
 
 
 @feature.result("tasks.get", subject=lambda view: f"{records.CARD}:{number_in(view['id'], 'T')}")
-@feature.result("tasks.cancel", "tasks.reopen", "tasks.extend", "tasks.move", quiet="after_press")
+@feature.result("tasks.reopen", "tasks.extend", "tasks.move", quiet="after_press")
 def _shown(scene: Scene, view: TaskSummary) -> Card:
     return _status(scene, scene.tx.get(Task, number_in(view.id, "T")))
 
 
+@feature.result("tasks.cancel", quiet="after_press")
+def _cancelled(scene: Scene, task: TaskSummary) -> Card:
+    return Card() if _posts_here(scene, task) else _shown(scene, task)
+
+
+def _posts_here(scene: Scene, task: TaskSummary) -> bool:
+    """Then its own card or closing note is the answer."""
+    return task.to == scene.address and scene.tx.kernel.serving
+
+
 @feature.result("tasks.create")
 def _accepted(scene: Scene, task: TaskSummary) -> Card:
-    if task.to == scene.address and scene.tx.kernel.serving:
-        return Card()  # Its own card is here.
+    if _posts_here(scene, task):
+        return Card()
     return Card.saying(
         scene.locale("{id} is accepted, and reports to {to}.", "{id} está aceptada e informa en {to}.", **vars(task))
     )
@@ -166,7 +176,8 @@ def _closing_note(scene: Scene, notice: Notice) -> Card:
     text: list[Block] = [paragraph(Span(_.say(Phrase.load(told["reason"])), bold=True))] if told["reason"] else []
     text.append(_labelled(_("Asked", "Se pidió"), shortened(task.outcome, MAX_FIELD_CHARS)))
     if told["produced"]:
-        text.append(_labelled(_("Produced", "Resultado"), told["produced"]))
+        label = _("Done so far", "Hecho hasta ahora") if told["unfinished"] else _("Produced", "Resultado")
+        text.append(_labelled(label, told["produced"]))
     text += _section(_("Artifacts", "Entregables"), told["artifacts"])
     text += _section(_("Checks made", "Comprobaciones"), told["checks"])
     text += _section(_("Verified", "Verificado"), told["facts"])

@@ -27,7 +27,8 @@ feature = ChatFeature()
 
 _ONE = Phrase("T-12", "T-12")
 _LIST = {"limit": 8}
-_STARTS_WITH_REF = re.compile(r"\s*(T[-‐‑–—]?[0-9]{1,15})(?:[\s:,.]+(.*))?", re.IGNORECASE | re.DOTALL)
+_STARTS_WITH_REF = re.compile(r"\s*(T[-‐‑–—][0-9]{1,15})(?:[\s:,.]+(.*))?", re.IGNORECASE | re.DOTALL)
+"""With its hyphen, since “T2” is as likely a quarter or a terminal."""
 
 
 feature.commands += [

@@ -6,9 +6,9 @@ from typing import Any
 from sqlmodel import col
 
 from engine.kernel import decisions, runs
+from engine.kernel.events import Happened
 from engine.kernel.phrases import Phrase
 from engine.kernel.tx import Tx
-from engine.tools.mail import watching
 from jobs.tasks import accounts, records
 from jobs.tasks.accounts import Outcome
 from jobs.tasks.records import Result, State
@@ -27,7 +27,7 @@ _LEFT_OPEN = Phrase(
 def close(tx: Tx, task: Task, result: Result, *, reason: Phrase | None = None, told: Mapping[str, Any] = {}) -> Task:
     """`told` is the agent's own account. With none, the last checkpoint stands in for it."""
     leg, unanswered = tx.find(Run, id=task.leg_id), decisions.open_in(tx, task.conversation_id)
-    task = records.change(tx, task, state=State.CLOSED, leg_id=None, topic=None, closed_at=tx.now)
+    task = records.change(tx, records.stop_listening(tx, task), state=State.CLOSED, leg_id=None, closed_at=tx.now)
     if leg and tx.cause and tx.cause.id == leg.id:
         runs.complete(tx, leg, {"did": told.get("produced")})
     ended = Phrase("Its task was closed.", "Su tarea se cerró.")
@@ -37,7 +37,7 @@ def close(tx: Tx, task: Task, result: Result, *, reason: Phrase | None = None, t
     if question := tx.find(Decision, id=(task.wait or {}).get("question")):
         decisions.settle(tx, question, decisions.State.WITHDRAWN)
     tx.delete(Allowance, holder=records.subject_of(task))
-    watching.unwatch(tx, records.subject_of(task))
+    tx.emit(Happened(records.subject_of(task), "The task was closed.", {"closed": True}))
     actions = accounts.actions_of(tx, task)
     if result == Result.DONE and (
         unanswered or any(a.outcome in (Outcome.UNREVIEWED, Outcome.UNKNOWN) for a in actions)
@@ -49,6 +49,7 @@ def close(tx: Tx, task: Task, result: Result, *, reason: Phrase | None = None, t
         **{name: checkpoint.get(name, []) for name in ("artifacts", "assumptions")},
         **{name: [] for name in ("checks", "facts", "risks", "files")},
         **told,
+        "unfinished": not told,
         "reason": reason and tx.mask.deep(reason.dump()),
         "actions": [{"summary": a.summary.dump(), "outcome": a.outcome} for a in actions[-MAX_ACTIONS_NOTED:]],
         "earlier_actions": max(0, len(actions) - MAX_ACTIONS_NOTED),

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, JsonValue, StringConstraints, with_config
 
-from engine.kernel import decisions, gate, members
+from engine.kernel import decisions, members
 from engine.kernel.catalog import Feature
-from engine.kernel.phrases import Phrase
+from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.values import Name, moment_in
@@ -15,7 +15,6 @@ from engine.kernel.verbs import Call, Effect, Stakes, Via
 from engine.tools.environments import presence
 from engine.tools.files.owners import workspace_of
 from engine.tools.files.verbs import FilePath, enclose
-from engine.tools.mail import readers, watching
 from engine.tools.messages import destinations
 from jobs.tasks import accounts, closing, listening, records, waiting
 from jobs.tasks.records import Result
@@ -76,7 +75,7 @@ artifacts[], assumptions[], blocker}. An event is one of person, row (+where), t
     `reason` says what you wait for, and `until` is the limit: a time in ISO 8601, or like `2h`. A wait for a
     decision, by default your latest open one, has that decision's deadline. At the limit, `fallback` reminds
     whoever owes it, asks whether to go on as `if_late` says, or closes the task as blocked. `where` is the
-    {column: value} that the row must come to have, and `job` may be a monitor.
+    {column: value} that the row must come to have, or that a table's new row must have. `job` may be a monitor.
     """
     tx, (task, leg) = call.tx, records.at_work(call)
     if checkpoint.environment not in (None, task.environment):
@@ -85,6 +84,8 @@ artifacts[], assumptions[], blocker}. An event is one of person, row (+where), t
     source = [name for name, given in sources.items() if given and not (name == "table" and row)]
     if len(source) != (kind == "event"):
         raise _wrong(f"A wait of kind event, and no other, names exactly one of: {', '.join(sources)}.")
+    if where and not (row or table):
+        raise _wrong("`where` is only for a row or a table.")
     awaited = _awaited(call, task, decision) if kind == "decision" else None
     limit = _limit(call, task, until, awaited)
     owes = members.named(tx, destinations.spelt_out(call, person)) if person else None
@@ -94,7 +95,7 @@ artifacts[], assumptions[], blocker}. An event is one of person, row (+where), t
         failures=0,
         asked=({str(owes.id): ""} if owes else {}) | task.asked,
     )
-    topic, now = _topic(call, task, source[0], sources, where) if source and not owes else (None, None)
+    topic = _topic(call, task, source[0], sources, where or {}) if source and not owes else None
     record = {
         "kind": kind,
         "reason": Phrase.literal(reason).dump(),
@@ -107,10 +108,8 @@ artifacts[], assumptions[], blocker}. An event is one of person, row (+where), t
         "decision": awaited and awaited.id,
     }
     task = waiting.begin(tx, task, leg, record, checkpoint.last_action)
-    if now:
-        waiting.tell(tx, task, now, "data", of="what you were waiting for, which is already so")
-    elif topic:
-        listening.listen(tx, task, topic)
+    if topic:
+        listening.listen(tx, task, topic, asdict(mail) if mail else None)
     elif kind == "environment" and not presence.is_online(tx, task.environment):
         records.say(tx, task, presence.offline(task.environment).phrase)
     return "Waiting."
@@ -138,28 +137,12 @@ def _limit(call: Call, task: Task, until: str | None, awaited: Decision | None) 
     return limit
 
 
-def _topic(
-    call: Call, task: Task, source: str, given: dict[str, Any], where: dict[str, Any] | None
-) -> tuple[str, str | None]:
-    """Whose events to listen to, after the checks that reading it would pass, and what to say if it is already so."""
-    if source == "mail":
-        readers.require_reader(call)
-        key = records.subject_of(task)
-        watching.watch(call.tx, key, **asdict(given["mail"]), since=task.listens_since)
-        return f"mail:{key}", None
-    verb = {"row": "rows.get", "table": "tables.get", "job": "jobs.status", "hook": "hooks.get"}[source]
-    args = {name: given[name] for name in {source, "table"} if given[name]}
-    outcome = gate.submit(call.tx, call.caller, verb, args)
-    assert isinstance(outcome, gate.Done)
-    found = outcome.result
-    if source == "row" and where:
-        if unknown := listening.unknown(found["values"], where):
-            raise _wrong(f"The row has no column {unknown}. It has: {', '.join(found['values'])}.")
-        if listening.meets(found["values"], where):
-            return "", f"Row {found['id']} has: {found['values']}"
-    if source == "job" and found["monitor"] and found["state"] in ("finished", "archived"):
-        return "", f"The monitor {found['id']} has ended. jobs.history has what it found."
-    return f"{source}:{found['id']}", None
+def _topic(call: Call, task: Task, source: str, given: dict[str, Any], where: dict[str, Any]) -> str:
+    found = listening.look_at(call.tx, task, source, {name: given[name] for name in (source, "table") if given[name]})
+    columns = list(found.get("values") or [column["name"] for column in found.get("columns", ())])
+    if unknown := next((name for name in where if folded(name) not in map(folded, columns)), None):
+        raise _wrong(f"There is no column {unknown}. There are: {', '.join(columns)}.")
+    return f"{source}:{found['id']}"
 
 
 def _of_asking(call: Call, person: str) -> Stakes:

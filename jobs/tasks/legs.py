@@ -41,11 +41,9 @@ def _begin(tx: Tx, leg: Run) -> Work | None:
         return None
     conversation = tx.get(Conversation, task.conversation_id)
     tx.update(conversation, segment=conversation.segment + 1, context_tokens=0, prompt=None)
-    # An event that woke it has already moved the moment from which the next one counts.
-    since = task.listens_since if task.topic is None and task.last_event and task.wait else leg.queued_at or tx.now
-    records.change(
-        tx, task, state=State.WORKING, wait=None, topic=None, legs_left=task.legs_left - 1, listens_since=since
-    )
+    since = task.listens_since if leg.retry_of else leg.queued_at or tx.now
+    working = {"state": State.WORKING, "wait": None, "legs_left": task.legs_left - 1, "listens_since": since}
+    records.change(tx, records.stop_listening(tx, task), **working)
     return loop.begin_with(tx, leg, _duty(task), partial(briefing.opening, tx, task, leg))
 
 

@@ -11,6 +11,7 @@ from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import is_admin
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Call, Caller, Via
+from engine.tools.mail import watching
 from storage.tables import Agent, Member, Run
 from storage.tables.tasks import Task
 
@@ -49,6 +50,12 @@ def change(tx: Tx, task: Task, **values: Any) -> Task:
     return tx.update(task, **values)
 
 
+def stop_listening(tx: Tx, task: Task) -> Task:
+    if task.topic and task.topic.startswith("mail:"):
+        watching.unwatch(tx, task.topic.removeprefix("mail:"))
+    return tx.update(task, topic=None)
+
+
 def post(tx: Tx, task: Task, kind: str, payload: dict[str, Any], *, to: Member | None = None) -> None:
     """In its thread, or `to` somebody in private."""
     outbox.post(
@@ -67,10 +74,10 @@ def say(tx: Tx, task: Task, phrase: Phrase, *, to: Member | None = None) -> None
     post(tx, task, LINE, {"phrase": tx.mask.deep(phrase.dump())}, to=to)
 
 
-def agents_caller(tx: Tx, task: Task, run: Run | None = None) -> Caller:
+def agents_caller(tx: Tx, task: Task) -> Caller:
     member = tx.get(Member, task.member_id)
     private = members.is_private(tx, member, task.address)
-    return Caller(member, Via.AGENT, task.address, private, tx.get(Agent, task.agent_id), run)
+    return Caller(member, Via.AGENT, task.address, private, tx.get(Agent, task.agent_id))
 
 
 def visible(call: Call, ref: str) -> Task:

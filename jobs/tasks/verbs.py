@@ -16,7 +16,6 @@ from engine.kernel.values import MICROS, PAGE_SIZE, Cursor, Dollars, Limit, Name
 from engine.kernel.verbs import Call, Effect, Stakes, reviewed_for_agents
 from engine.tools.environments import presence
 from engine.tools.messages import destinations
-from engine.tools.runs.verbs import stopped_by
 from engine.tools.web import known
 from jobs.tasks import closing, records, views, waiting
 from jobs.tasks.creating import USUAL_BUDGET_USD, deadline_in
@@ -122,7 +121,8 @@ def say(call: Call, task: Name, text: Text, forwarded: bool = False) -> TaskSumm
 def cancel(call: Call, task: Name) -> TaskSummary:
     """Stop a task, and withdraw its decisions. What it has done stays."""
     found = records.require_open(records.led(call, task))
-    return views.summary_of(closing.close(call.tx, found, Result.CANCELLED, reason=stopped_by(call.member)))
+    reason = Phrase("{name} cancelled it.", "{name} la canceló.", name=call.member.name)
+    return views.summary_of(closing.close(call.tx, found, Result.CANCELLED, reason=reason))
 
 
 @feature.verb(
@@ -135,15 +135,12 @@ def reopen(call: Call, task: Name, note: Text | None = None, deadline: Name | No
         return views.summary_of(found)
     require(tx.get(Member, found.member_id), Permission.AGENT_RUN)
     was, produced = found.result, (found.closing or {}).get("produced")
+    still_ahead = found.deadline if (found.deadline or 0) > tx.now else None
     found = records.change(
         tx,
         found,
         state=State.ACCEPTED,
-        deadline=deadline_in(call, deadline)
-        if deadline
-        else found.deadline
-        if (found.deadline or 0) > tx.now
-        else None,
+        deadline=deadline_in(call, deadline) if deadline else still_ahead,
         budget=max(found.budget, found.cost + USUAL_BUDGET_USD * MICROS),
         legs_left=MAX_LEGS,
         failures=0,
@@ -167,8 +164,7 @@ def extend(call: Call, task: Name, deadline: Name | None = None, budget_usd: Dol
         deadline=deadline_in(call, deadline) if deadline else found.deadline,
         budget=found.budget if budget_usd is None else round(budget_usd * MICROS),
     )
-    if not (found.wait or {}).get("question"):
-        waiting.wake(tx, found)  # With no news, it only sets its limit anew.
+    waiting.wake(tx, found)  # With no news, it only sets its limit anew.
     return views.summary_of(found)
 
 

@@ -9,6 +9,7 @@ from engine.kernel.briefs import Audience, Brief, Option
 from engine.kernel.catalog import Feature
 from engine.kernel.events import DecisionSettled
 from engine.kernel.phrases import Phrase, shortened
+from engine.kernel.refusals import Refusal
 from engine.kernel.tx import Tx
 from engine.tools.environments import presence
 from jobs.tasks import closing, records
@@ -25,6 +26,8 @@ GRACE_S = 24 * 3600
 """After a reminder, or when told to wait longer."""
 ENVIRONMENT_LIMIT_S = 3 * 86400
 
+_DEADLINE_CAME = Phrase("Its deadline passed", "Venció su plazo")
+_RAN_OUT = Phrase("Its wait ran out", "Se agotó la espera")
 _GO_ON = Option("go_on", Phrase("Go on without it", "Seguir sin ello"), tone="primary")
 _WAIT = Option("wait", Phrase("Keep waiting", "Seguir esperando"), Phrase("for one more day.", "un día más."))
 _BLOCK = Option(
@@ -97,21 +100,31 @@ def is_over(tx: Tx, task: Task, leg: Run) -> bool:
     expired = awaited is not None and awaited.state == decisions.State.EXPIRED and not wait.get("question")
     if expired and len(news := _news(tx, task)) == 1:
         tx.update(news[0], member_id=None)  # Word that nobody answered is kept, and is no reason to go on.
-    if wait.get("kind") == "environment" and presence.is_online(tx, task.environment):
-        tell(tx, task, f"The environment {task.environment} is back.")
+    question = tx.find(Decision, id=wait.get("question"), state=decisions.State.OPEN)
+    if wait.get("kind") == "environment":
+        _look_for_its_environment(tx, task)
     elif wait.get("kind") == "time" and wait["until"] <= tx.now:
         tell(tx, task, "The time that you were waiting for has come.")
     if not wait or has_news(tx, task):
-        if question := tx.find(Decision, id=wait.get("question"), state=decisions.State.OPEN):
+        if question:
             decisions.settle(tx, question, decisions.State.WITHDRAWN)
         return True
+    has_time = wait["until"] > tx.now and not (expired or wait.get("question"))
     if task.deadline and task.deadline <= tx.now:
-        _give_up(tx, task, Phrase("Its deadline came", "Llegó su plazo"))
-    elif wait["until"] > tx.now and not (expired or wait.get("question")):
+        _give_up(tx, task, _DEADLINE_CAME)
+    elif has_time or (question and question.deadline > tx.now):
         begin(tx, task, leg, wait)
     else:
         _fall_back(tx, task, leg, wait)
     return False
+
+
+def _look_for_its_environment(tx: Tx, task: Task) -> None:
+    try:
+        if presence.is_online(tx, presence.usable(tx, tx.get(Member, task.member_id), task.environment)):
+            tell(tx, task, f"The environment {task.environment} is back.")
+    except Refusal as refusal:
+        tell(tx, task, f"You can no longer work in {task.environment}. {refusal}")
 
 
 def _news(tx: Tx, task: Task) -> list[InboxEntry]:
@@ -120,7 +133,7 @@ def _news(tx: Tx, task: Task) -> list[InboxEntry]:
 
 def _fall_back(tx: Tx, task: Task, leg: Run, wait: dict[str, Any]) -> None:
     if wait["fallback"] == "block" or wait.get("question"):
-        _give_up(tx, task, Phrase("Its wait ran out", "Se agotó la espera"))
+        _give_up(tx, task, _RAN_OUT)
     elif wait["fallback"] == "remind" and wait.get("reminders", 0) < MAX_REMINDERS and wait["kind"] != "decision":
         _remind(tx, task, wait)
         begin(tx, task, leg, wait | {"until": tx.now + GRACE_S, "reminders": wait.get("reminders", 0) + 1})
@@ -178,13 +191,13 @@ def _do_as_told(tx: Tx, event: DecisionSettled) -> None:
     task = tx.find(Task, id=decision.data["task"]) if decision.kind == LATE else None
     if task is None or (task.wait or {}).get("question") != decision.id:
         return
+    by = tx.get(Member, decision.answered_by).name if decision.answered_by else None
+    if decision.choice == _BLOCK.key:
+        _give_up(tx, task, Phrase("{name} chose to close it", "{name} decidió cerrarla", name=by))
+        return
     if decision.choice == _GO_ON.key:
-        by = tx.get(Member, decision.answered_by).name
-        tell(
-            tx,
-            task,
-            f"What you were waiting for did not come. {by} chose to go on without it: {decision.data['course']}",
-        )
+        course = decision.data["course"]
+        tell(tx, task, f"What you were waiting for did not come. {by} chose to go on without it: {course}")
     elif decision.choice == _WAIT.key:
         tx.update(task, wait=(task.wait or {}) | {"question": None, "decision": None, "until": tx.now + GRACE_S})
     wake(tx, task)
@@ -203,12 +216,15 @@ def _wait_where_it_is(tx: Tx, event: HeldUp) -> None:
     task = tx.find(Task, id=event.run.input["task"]) if event.run.kind == records.LEG else None
     if task is None:
         return
-    wait = task.wait or {"kind": "environment", "reason": event.reason.dump(), "fallback": "block"}
-    if task.wait is None:
-        wait["until"] = min(tx.now + ENVIRONMENT_LIMIT_S, task.deadline or float("inf"))
+    wait = task.wait or {}
+    if wait.get("kind") != "environment":
+        until = tx.now + ENVIRONMENT_LIMIT_S
+        wait = {"kind": "environment", "reason": event.reason.dump(), "until": until, "fallback": "block"}
         records.say(tx, task, event.reason)
     task = records.change(tx, task, state=State.WAITING, wait=wait)
-    if wait["until"] <= tx.now:
-        _give_up(tx, task, Phrase("Its wait ran out", "Se agotó la espera"))
+    if task.deadline and task.deadline <= tx.now:
+        _give_up(tx, task, _DEADLINE_CAME)
+    elif wait["until"] <= tx.now:
+        _give_up(tx, task, _RAN_OUT)
     else:
-        runs.postpone(tx, event.run, wait["until"])
+        runs.postpone(tx, event.run, min(wait["until"], task.deadline or wait["until"]))

@@ -45,7 +45,9 @@ class Task(SQLModel, table=True):
     topic: str | None = None
     """Of the events that it waits for."""
     listens_since: float
-    last_event: dict[str, Any] | None = json(default=None)
+    """When its latest leg was woken."""
+    heard: list[dict[str, Any]] = json(default=[])
+    """How far it has read each source of events, with the latest source last."""
     asked: dict[str, str] = json(default={})
     """What was asked of whom, by their member id. They may write to the task."""
     closing: dict[str, Any] | None = json(default=None)
@@ -54,10 +56,10 @@ class Task(SQLModel, table=True):
 
 
 class TaskEvent(SQLModel, table=True):
-    """What happened while some task was at work, in case it is about to wait for just that."""
+    """What happened while some task was open, in case it comes to wait for just that."""
 
     __tablename__ = "task_event"
-    __table_args__ = (Index(None, "topic", "at"),)
+    __table_args__ = (Index(None, "topic", "id"), {"sqlite_autoincrement": True})
 
     id: int = serial()
     topic: str

@@ -39,3 +39,15 @@ async def settle(office):
 async def standing(office, task="T-1"):
     found = await office.do("tasks.get", task=task)
     return found["result"] or found["state"]
+
+
+async def hook(office):
+    made = await office.do("hooks.create", by=office.ben, name="figures", post=False)
+
+    async def post(payload):
+        response = await office.http.post(
+            made["url"], json=payload, headers={"Authorization": f"Bearer {made['token']}"}
+        )
+        assert response.status == 200
+
+    return post

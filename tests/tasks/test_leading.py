@@ -173,3 +173,20 @@ async def test_on_slack_it_has_a_thread_and_on_whatsapp_only_its_start_decisions
     await settle(office)
     assert len(office.walt.shown) == 4
     assert office.walt.shown[-1].text.startswith("Done · T-2")
+
+
+async def test_talk_that_only_begins_like_its_id_does_not_steer_it(office):
+    await hand_over(office, waits("time", until="1d"), says("Good news."))
+    await office.ben.says("T1 sales were up")
+    await office.quiet()
+
+    assert (await office.do("tasks.get", task="T-1"))["corrections"] == []
+
+
+async def test_cancelling_it_by_command_is_answered_by_its_closing_note_alone(office):
+    card = await hand_over(office, waits("time", until="1d"))
+    await office.ben.says("/task cancel T-1")
+    await settle(office)
+
+    (note,) = [message for message in office.ben.chat.shown if message is not card]
+    assert all(words in note.text for words in ("Ben cancelled it.", "Done so far: Drafted"))

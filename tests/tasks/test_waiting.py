@@ -3,21 +3,9 @@ import asyncio
 import pytest
 
 from tests.standins.anthropic import calls, held, says, together
-from tests.tasks.script import closes, hand_over, standing, waits
+from tests.tasks.script import closes, hand_over, hook, standing, waits
 
 DAY = 86400
-
-
-async def hook(office):
-    made = await office.do("hooks.create", by=office.ben, name="figures", post=False)
-
-    async def post(payload):
-        response = await office.http.post(
-            made["url"], json=payload, headers={"Authorization": f"Bearer {made['token']}"}
-        )
-        assert response.status == 200
-
-    return post
 
 
 @pytest.mark.every_storage
@@ -191,3 +179,18 @@ async def test_there_is_no_pause_without_a_checkpoint(office):
     assert "“checkpoint” is missing" in office.model.requests[1].last
     assert "End this leg with tasks.wait" in office.model.requests[2].last
     assert await standing(office) == "waiting"
+
+
+async def test_a_task_that_is_extended_while_it_asks_how_to_go_on_outlives_its_old_deadline(office):
+    await hook(office)
+    await hand_over(office, waits("event", hook="figures", until="1h"), deadline="3h")
+    await office.later(3601)
+    await office.quiet()
+    await office.do("tasks.extend", task="T-1", deadline="5d")
+    await office.later(4 * 3600)
+    await office.quiet()
+    assert await standing(office) == "needs_review"
+
+    await office.ben.presses(office.ben.chat.shown[-1], "Close it")
+    await office.quiet()
+    assert "Ben chose to close it. It was waiting for" in office.ben.chat.shown[-1].text
