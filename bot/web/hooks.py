@@ -26,7 +26,9 @@ def mount(app: FastAPI, kernel: Kernel) -> None:
         rate.take(hook.id)
         if body.startswith(b"payload="):  # GitHub's default is a form with this one field.
             body = parse_qs(body.decode(errors="replace")).get("payload", [""])[0].encode()
-        await kernel.write(receiving.take, hook.id, receiving.delivery_of(json_in(body), request.headers))
+        delivery = receiving.delivery_of(json_in(body), request.headers)
+        if refusal := await kernel.write(receiving.take, hook.id, delivery):
+            raise refusal
         return json_reply({"ok": True})
 
     app.add_route("/hooks/in/{hook}", receive, ["POST"])

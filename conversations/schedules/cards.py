@@ -8,13 +8,14 @@ import orjson
 from conversations.cards import Button, Card
 from conversations.document import Block, Code, Quote, bullets, paragraph
 from conversations.features import ChatFeature, Scene
-from engine.kernel import runs
+from engine.kernel import members, runs
+from engine.kernel.addresses import place_of
 from engine.kernel.phrases import Locale, Phrase, shortened
 from engine.kernel.refs import number_in
 from engine.kernel.values import Page
 from jobs.schedules.finding import State
 from jobs.schedules.verbs import Preview, Started
-from jobs.schedules.views import Firing, JobSummary, JobView
+from jobs.schedules.views import Firing, JobSummary, JobView, how_to_run
 from storage.tables.jobs import Job
 
 feature = ChatFeature()
@@ -33,8 +34,16 @@ _NOTIFY = {
 }
 
 
-def _title(_: Locale, job: JobSummary) -> str:
-    return " · ".join([job.id, job.name, *([_.say(_STATES[job.state])] if job.state in _STATES else [])])
+def _title(scene: Scene, job: JobSummary, state: Phrase | None = None) -> str:
+    state = state or _STATES.get(job.state)
+    return " · ".join(filter(None, (job.id, _name(scene, job), state and scene.locale.say(state))))
+
+
+def _name(scene: Scene, job: JobSummary) -> str | None:
+    """A reminder's name is its text, so a private job is not named in a group that it does not post to."""
+    alone = scene.reader is None or members.is_private(scene.tx, scene.reader, scene.address)
+    discreet = scene.verb != "" and scene.tx.kernel.catalog.verb(scene.verb).private  # It goes to its reader alone.
+    return job.name if alone or discreet or job.shared or place_of(job.to) == place_of(scene.address) else None
 
 
 def _times(_: Locale, times: list[datetime], zone: str) -> list[str]:
@@ -77,17 +86,17 @@ def _switch(_: Locale, job: JobSummary) -> list[Button]:
 def _scheduled(scene: Scene, job: JobSummary) -> Card:
     _ = scene.locale
     cancel = [_button(_("Cancel", "Cancelar"), "archive", job)] if job.state == State.ACTIVE else []
-    return Card(_title(_, job), tuple(_when(scene, job)), buttons=(*_switch(_, job), *cancel))
+    return Card(_title(scene, job), tuple(_when(scene, job)), buttons=(*_switch(_, job), *cancel))
 
 
 @feature.result("jobs.archive")
 def _archived(scene: Scene, job: JobSummary) -> Card:
-    return Card.saying(_title(scene.locale, job), _button(scene.locale("Undo", "Deshacer"), "resume", job))
+    return Card.saying(_title(scene, job), _button(scene.locale("Undo", "Deshacer"), "resume", job))
 
 
 @feature.result("jobs.delete")
 def _deleted(scene: Scene, job: JobSummary) -> Card:
-    return Card.saying(scene.locale("{id} ({name}) is deleted.", "{id} ({name}) se ha eliminado.", **vars(job)))
+    return Card.saying(_title(scene, job, Phrase("deleted for good", "se ha eliminado")))
 
 
 @feature.result("jobs.share")
@@ -123,7 +132,7 @@ def _jobs(scene: Scene, page: Page[JobSummary]) -> Card:
             "No hay ninguna. Prueba: /recordar mañana a las 9 llamar al banco",
         )
         return Card(title, (paragraph(hint),))
-    lines = [" · ".join(filter(None, (_title(_, job), job.when))) for job in page.items]
+    lines = [" · ".join(filter(None, (_title(scene, job), job.when))) for job in page.items]
     opens = [_button(f"{job.id} {shortened(job.name, 18)}", "get", job) for job in page.items]
     return Card(title, (bullets(lines),), buttons=(*opens, *scene.more(page)))
 
@@ -132,13 +141,14 @@ def _jobs(scene: Scene, page: Page[JobSummary]) -> Card:
 def _job(scene: Scene, job: JobView) -> Card:
     _ = scene.locale
     what: Block = Quote((paragraph((job.message or str(job.args.get("text")))[:MAX_SHOWN_CHARS]),))
-    if job.script or (job.verb and job.verb != "reminders.say"):
+    if job.verb == "pages.read":
+        what = paragraph(str(job.args["url"]))
+    elif job.script or (job.verb and job.verb != "reminders.say"):
         what = Code((job.script or f"{job.verb} {orjson.dumps(job.args).decode()}")[:MAX_SHOWN_CHARS])
     fields = {
         _("Agent", "Agente"): job.agent if job.message or job.script else None,
         _("Model", "Modelo"): job.model,
         _("Pattern", "Patrón"): job.pattern,
-        _("Inputs", "Datos"): ", ".join(item["name"] for item in job.inputs),
         _("Network", "Red"): _("yes", "sí") if job.network else None,
         _("Secrets", "Secretos"): ", ".join(job.secrets),
         _("Asks first", "Pregunta antes"): _("yes", "sí") if job.confirm else None,
@@ -149,15 +159,17 @@ def _job(scene: Scene, job: JobView) -> Card:
         buttons.append(Button(_("Delete for good", "Eliminar del todo"), "jobs.delete", {"job": job.id}, "danger"))
     else:
         sharing = _("Make private", "Hacer privada") if job.shared else _("Share", "Compartir")
-        buttons.insert(0, _button(_("Run now", "Ejecutar ahora"), "run", job))
+        if all(item["default"] is not None for item in job.inputs):
+            buttons.insert(0, _button(_("Run now", "Ejecutar ahora"), "run", job))
         buttons += [
             _button(sharing, "share", job, on=not job.shared),
             _button(_("Archive", "Archivar"), "archive", job),
         ]
+    how = [paragraph(_.say(how_to_run(job.id, job.inputs)))] if job.inputs else []
     stored = scene.tx.find(Job, id=number_in(job.id, "J"))
     return Card(
-        _title(_, job),
-        (what, *_when(scene, job)),
+        _title(scene, job),
+        (what, *_when(scene, job), *how),
         tuple((label, value) for label, value in fields.items() if value),
         files=(scene.file(stored.folder_id),) if stored and stored.folder_id else (),
         buttons=tuple(buttons),

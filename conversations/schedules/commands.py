@@ -9,6 +9,7 @@ feature = ChatFeature()
 
 _ONE = Phrase("J-3", "J-3")
 _LIST = {"limit": 8}
+_STOP = ("cancel", "cancelar", "stop", "parar")
 _HOW_OFTEN = re.compile(
     r"""["“«](?P<quoted>.+?)["”»]
     | (?P<plain> (?:(?:every|cada)\s+)? \d+\s?(?:[smhd]|min\w*|hours?|horas?|days?|d[ií]as?|sec\w*|seg\w*)
@@ -121,7 +122,7 @@ feature.commands += [
         "archivar",
         "jobs.archive",
         Phrase("Stop it and put it away", "Detenerla y guardarla"),
-        also=("stop", "parar"),
+        also=_STOP,
     ),
     _about_one(
         "delete", "eliminar", "jobs.delete", Phrase("Delete it for good", "Eliminarla del todo"), also=("borrar",)
@@ -141,4 +142,23 @@ feature.commands += [
     _listing("archived", "archivadas", Phrase("Those that were put away", "Las archivadas"), show="archived"),
     _listing("all", "todas", Phrase("Everyone's, for admins", "Las de todos, para administradores"), everyone=True),
 ]
+for _noun in (Phrase("remind", "recordar"), Phrase("watch", "vigilar")):
+    feature.commands += [
+        Command(
+            Phrase(f"{_noun.en} list", f"{_noun.es} lista"),
+            "jobs.list",
+            Phrase("Those that you have", "Los que tienes"),
+            fixed=_LIST,
+            only="",
+        ),
+        Command(
+            Phrase(f"{_noun.en} cancel", f"{_noun.es} cancelar"),
+            "jobs.archive",
+            Phrase("Stop one", "Detener uno"),
+            "job",
+            _ONE,
+            also=_STOP,
+            only=r"J\W?\d+",
+        ),
+    ]
 feature.home.append(("jobs.list", _LIST))

@@ -17,7 +17,7 @@ from engine.kernel.vault import digest
 from engine.kernel.verbs import Caller, Via
 from jobs.hooks import alerts, payloads
 from storage.tables import Member, Receipt
-from storage.tables.jobs import Hook
+from storage.tables.jobs import Hook, Job
 
 MAX_DATA_CHARS = 100_000
 MAX_EVENT_CHARS = 8000
@@ -65,20 +65,31 @@ def delivery_of(payload: Any, headers: Mapping[str, str]) -> Delivery:
     return Delivery(payloads.read(payload, headers.get("x-github-event")), text, inputs, key and digest(key))
 
 
-def take(tx: Tx, hook_id: int, delivery: Delivery) -> None:
+def take(tx: Tx, hook_id: int, delivery: Delivery) -> Refusal | None:
+    """If its work cannot start, the payload is posted all the same, and the sender is to be told why."""
     hook = tx.get(Hook, hook_id)
     member, ref = tx.get(Member, hook.member_id), hook_ref(hook.id)
     access.require(member, Permission.HOOK_MANAGE)
-    if delivery.key and tx.insert_new(Receipt, key=f"hook:{hook.id}:{delivery.key}", at=tx.now) is None:
-        return
-    text = tx.mask(delivery.text)
-    if hook.verb:
-        takes = tx.kernel.catalog.verb(hook.verb).parameters
-        given = {"inputs": delivery.inputs, "data": text[:MAX_DATA_CHARS]}
-        # Making the hook was its member's yes to this one call.
-        gate.submit(
-            tx, Caller(member, Via.API), hook.verb, {n: v for n, v in given.items() if v and n in takes} | hook.args
-        )
+    receipt = f"hook:{hook.id}:{delivery.key}"
+    if delivery.key and tx.insert_new(Receipt, key=receipt, at=tx.now) is None:
+        return None
+    text, refused = tx.mask(delivery.text), None
+    try:
+        _start_its_work(tx, hook, member, delivery.inputs, text)
+    except Refusal as refusal:
+        refused = refusal
+        tx.delete(Receipt, key=receipt)  # So that sending it again does start it.
     if hook.address and delivery.report:
         alerts.take(tx, hook, delivery.report)
     tx.emit(Happened(f"hook:{ref}", f"{hook.name} received: {text[:MAX_EVENT_CHARS]}", {"hook": ref}))
+    return refused
+
+
+def _start_its_work(tx: Tx, hook: Hook, member: Member, inputs: Any, text: str) -> None:
+    if hook.verb is None:
+        return
+    job, takes = tx.find(Job, id=number_in(hook.args.get("job", ""), "J")), tx.kernel.catalog.verb(hook.verb).parameters
+    # A payload may have `inputs` for reasons of its own, as GitHub's do.
+    given = {"inputs": None if job and not job.inputs else inputs, "data": text[:MAX_DATA_CHARS]}
+    args = {name: value for name, value in given.items() if value and name in takes} | hook.args
+    gate.submit(tx, Caller(member, Via.API), hook.verb, args)  # Making the hook was its member's yes to this one call.

@@ -11,7 +11,7 @@ from engine.agents import inbox, prompt
 from engine.kernel import gate, members, outbox
 from engine.kernel.addresses import place_of
 from engine.kernel.catalog import Feature
-from engine.kernel.events import AddressMoved
+from engine.kernel.events import AddressMoved, Happened
 from engine.kernel.phrases import Phrase, folded, shortened
 from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
@@ -126,6 +126,7 @@ def delete(call: Call, hook: Name) -> HookView:
     """Delete a hook, with its alerts. Its URL stops working."""
     found = _named(call, hook)
     call.tx.delete(Hook, id=found.id)
+    call.tx.emit(Happened(f"hook:{hook_ref(found.id)}", "The hook was deleted."))
     return _view(call.tx, found)
 
 

@@ -12,16 +12,17 @@ from engine.kernel.inputs import checked
 from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
+from engine.kernel.tx import Tx
 from engine.kernel.verbs import Call, Caller, Effect, Stakes, Via
 from engine.tools.files.owners import workspace_of
 from engine.tools.messages import destinations
 from engine.tools.shell import verbs as shell
 from engine.tools.web import known
 from jobs.schedules import calendars, folders, timers, working
-from jobs.schedules.finding import State
+from jobs.schedules.finding import State, lane_of
 from storage import files
 from storage.prepared import defaults_of, snapshot
-from storage.tables import Run, StoredFile
+from storage.tables import Allowance, Member, Run, StoredFile
 from storage.tables.jobs import Job, JobOutput
 
 SCRIPT_LIMIT_S = 5 * 60
@@ -60,7 +61,9 @@ def draft(call: Call, arguments: Mapping[str, Any], *, of: Job | None = None, mo
     if "inputs" in given:
         values["inputs"] = [vars(item) for item in given["inputs"]]
     if "to" in given:
-        values["address"] = destinations.address_of(call, given["to"])
+        values |= {"address": destinations.address_of(call, given["to"]), "under": None}
+    if monitor and call.caller.run:
+        values["under"] = call.caller.run.input.get("under")
     if given.keys() & {*_WHAT_IT_DOES, "to"}:
         values["member_id"] = call.member.id
     values |= _agent(call, given, values)
@@ -73,6 +76,7 @@ def draft(call: Call, arguments: Mapping[str, Any], *, of: Job | None = None, mo
     elif values["cleared"] and given.keys() - _HARMLESS:
         risk = Phrase("one that an admin had approved", "una que había aprobado un administrador")
     job = snapshot(Job, values)
+    _check_it_can_run(call.tx, job, monitor=monitor)
     return Draft(job, _stakes(call, job, given, risk))
 
 
@@ -92,7 +96,8 @@ def save(call: Call, job: Job) -> Job:
     if changed & set(_OF_ITS_WORK):
         # A run acts for whoever the job did when it was made, and must not do what someone else wrote since.
         timers.stop_work(tx, job, Phrase("Its job was changed.", "Su tarea programada ha cambiado."))
-        job = tx.update(job, conversation_id=None)
+        tx.delete(Allowance, holder=lane_of(job))
+        job = tx.update(tx.get(Job, job.id), conversation_id=None)
     return timers.arm(tx, job) if changed & {"schedule", "until", "max_runs", "expires_at"} else job
 
 
@@ -118,6 +123,29 @@ def _check_who_asks(call: Call, given: Mapping[str, Any], of: Job | None) -> Non
             "{name} ya tiene {most} tareas programadas y los agentes no pueden añadir más. Archiva alguna.",
             name=call.member.name,
             most=MAX_JOBS_BY_AGENTS,
+        )
+
+
+def _check_it_can_run(tx: Tx, job: Job, *, monitor: bool) -> None:
+    if monitor and not job.schedule:
+        raise Refusal(
+            Code.INVALID, "A monitor needs a `schedule` or an `at`.", "Un monitor necesita `schedule` o `at`."
+        )
+    if job.schedule and (unset := next((item["name"] for item in job.inputs if item["default"] is None), None)):
+        raise Refusal(
+            Code.INVALID,
+            "Nobody gives inputs to a scheduled run, so “{name}” needs a default. Or leave the schedule out.",
+            "Nadie da datos a una ejecución programada, así que «{name}» necesita un valor por defecto. O quita el "
+            "horario.",
+            name=unset,
+        )
+    verb = tx.kernel.catalog.find(job.verb, tx) if job.verb else None
+    if verb and verb.private and not members.is_private(tx, tx.get(Member, job.member_id), job.address):
+        raise Refusal(
+            Code.FORBIDDEN,
+            "What {verb} returns is private, so its job can post only to you. Give to=me",
+            "Lo que devuelve {verb} es privado, así que solo puede publicarse en tu chat. Indica para=yo",
+            verb=verb.name,
         )
 
 
@@ -193,10 +221,16 @@ def _stakes(call: Call, job: Job, given: Mapping[str, Any], risk: Phrase | None)
     tx, agent = call.tx, call.caller.agent
 
     def frozen() -> list[files.Content]:
-        if "folder" in given:
-            return [folders.freeze(workspace_of(tx, call.caller), given["folder"], tx.mask)]
+        if not (job.script and given.keys() & _WHAT_IT_DOES):
+            return []
+        workspace = workspace_of(tx, call.caller)
         # A new command is approved along with the files that it will run.
-        return [files.content(tx, job.folder_id)] if job.folder_id and given.keys() & _WHAT_IT_DOES else []
+        copy = [files.content(tx, job.folder_id)] if job.folder_id else []
+        if "folder" in given:
+            copy = [folders.freeze(workspace, given["folder"], tx.mask)]
+        if given.keys() & {"script", "folder"}:
+            folders.require_its_files(workspace, job.script, b"".join(file.data for file in copy))
+        return copy
 
     title = Phrase("Job “{name}”", "Tarea programada «{name}»", name=job.name)
     if risk:

@@ -10,12 +10,12 @@ from engine.kernel.catalog import Feature
 from engine.kernel.phrases import shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
-from engine.kernel.values import Name
+from engine.kernel.values import Name, Zone
 from engine.kernel.verbs import IN_PERSON, Call, Effect, Errand, Stakes, Via
 from engine.tools.web import verbs as web
 from engine.tools.web.addresses import target_of
 from jobs.schedules import calendars, drafts, firing
-from jobs.schedules.defining import JobName, NotifyName, Pattern, When
+from jobs.schedules.defining import Count, JobName, NotifyName, Pattern, When
 from jobs.schedules.views import JobSummary, summary_of
 
 feature = Feature()
@@ -24,8 +24,8 @@ MAX_NAME_CHARS = 60
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
 
 
-def _when_and_what(call: Call, line: str) -> tuple[str, str]:
-    schedule, text = timing.split(line, now=call.tx.now, zone=calendars.zone_for(call))
+def _when_and_what(call: Call, line: str, zone: str | None = None) -> tuple[str, str]:
+    schedule, text = timing.split(line, now=call.tx.now, zone=zone or calendars.zone_for(call))
     if not text:
         raise Refusal(
             Code.INVALID,
@@ -36,7 +36,7 @@ def _when_and_what(call: Call, line: str) -> tuple[str, str]:
 
 
 def _instruction(call: Call, text: str, **more: Any) -> drafts.Draft:
-    when, message = _when_and_what(call, text)
+    when, message = _when_and_what(call, text, more["timezone"])
     name = more.pop("name") or shortened(message, MAX_NAME_CHARS)
     return drafts.draft(call, {"name": name, "schedule": when, "message": message, **more})
 
@@ -49,7 +49,11 @@ def instruct(
     agent: Name | None = None,
     to: Name | None = None,
     notify: NotifyName | None = None,
+    pattern: Pattern | None = None,
+    timezone: Zone | None = None,
     until: When | None = None,
+    max_runs: Count | None = None,
+    model: Name | None = None,
 ) -> JobSummary:
     """Make a job from one line that says when, and what the agent is to do."""
     return summary_of(call, drafts.save(call, _instruction(**locals()).job))

@@ -23,6 +23,7 @@ def job_ref(job_id: int) -> str:
 
 
 def lane_of(job: Job) -> str:
+    """Also the holder of what it has been allowed to do unasked."""
     return f"job:{job.id}"
 
 

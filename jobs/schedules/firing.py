@@ -7,7 +7,7 @@ from sqlmodel import col
 from engine.kernel import decisions, members, runs, worker
 from engine.kernel.briefs import APPROVE, REJECT, Audience, Brief
 from engine.kernel.catalog import Feature, RunKind
-from engine.kernel.events import AddressMoved, DecisionSettled, MemberRemoved
+from engine.kernel.events import AddressMoved, DecisionSettled, Happened, MemberRemoved
 from engine.kernel.phrases import Phrase
 from engine.kernel.refs import decision_ref, run_ref
 from engine.kernel.reviews import shown_whole
@@ -30,10 +30,6 @@ def start(tx: Tx, job: Job, given: dict[str, Any], *, asks: Member | None = None
     return run
 
 
-def unfinished(tx: Tx, job: Job) -> list[Run]:
-    return [run for state in runs.UNFINISHED for run in tx.find_all(Run, state=state, lane=lane_of(job))]
-
-
 def _record(tx: Tx, job: Job, state: runs.State, given: dict[str, Any], **columns: Any) -> Run:
     member = tx.get(Member, job.member_id)
     run = runs.create(
@@ -47,7 +43,14 @@ def _record(tx: Tx, job: Job, state: runs.State, given: dict[str, Any], **column
         address=job.address,
         private=members.is_private(tx, member, job.address),
         time_left_s=job.timeout_s,
-        input={"job": job.id, "summary": Phrase.literal(job.name).dump(), "monitor": bool(job.expires_at), **given},
+        input={
+            "job": job.id,
+            "summary": Phrase.literal(job.name).dump(),
+            "monitor": bool(job.expires_at),
+            "holder": lane_of(job),
+            "under": job.under,
+            **given,
+        },
         **columns,
     )
     tx.insert(JobRun, job_id=job.id, run_id=run.id)
@@ -61,14 +64,13 @@ def _ring(tx: Tx, timer: Run) -> None:
         return
     job, due = tx.update(job, timer_id=None), job.next_at
     if job.expires_at and tx.now >= job.expires_at + timers.MONITOR_KEPT_S:
-        timers.expire(tx, job)
-        timers.remove(tx, job)
+        timers.remove(tx, timers.archive(tx, job))
         return
     timers.arm(tx, job)
     if due:
         _fire(tx, job, due)
-    if job.expires_at and job.expires_at <= tx.now:
-        timers.expire(tx, job)
+    else:
+        timers.tell_if_over(tx, job)
 
 
 feature.kind(RunKind(timers.TIMER, _ring))
@@ -86,7 +88,7 @@ def _fire(tx: Tx, job: Job, due: float) -> None:
         )
         _skip(tx, job, {"scheduled_for": due, "missed": missed}, reason)
     given = {"scheduled_for": latest or due}
-    if busy := unfinished(tx, job):
+    if busy := timers.unfinished(tx, job):
         _skip(tx, job, given, _waits_for(tx, busy[0]))
         return
     run = start(tx, job, given)
@@ -148,6 +150,13 @@ def _go_if_confirmed(tx: Tx, event: DecisionSettled) -> None:
 def _pause_theirs(tx: Tx, event: MemberRemoved) -> None:
     for job in tx.find_all(Job, member_id=event.member.id, state=State.ACTIVE):
         timers.arm(tx, tx.update(job, state=State.PAUSED))
+
+
+@feature.on(Happened)
+def _stop_the_monitors_of_a_closed_task(tx: Tx, event: Happened) -> None:
+    if event.data.get("closed"):
+        for job in tx.find_all(Job, under=event.topic):
+            timers.archive(tx, job)
 
 
 @feature.on(AddressMoved)

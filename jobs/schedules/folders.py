@@ -14,6 +14,7 @@ MAX_BYTES = 500_000
 NAME = "script.txt"
 
 _HEADING = re.compile(rb"===== (.+) \((\d+) bytes\) =====\n")
+_PATH = re.compile(r"[\w-]*[./][\w./-]+")
 
 
 def freeze(workspace: Workspace, folder: str, mask: Mask) -> Content:
@@ -40,6 +41,22 @@ def freeze(workspace: Workspace, folder: str, mask: Mask) -> Content:
             )
         frozen += f"===== {name} ({len(data)} bytes) =====\n".encode() + data + b"\n"
     return Content(NAME, "text/plain", frozen)
+
+
+def require_its_files(workspace: Workspace, command: str, frozen: bytes) -> None:
+    """Refuse a command that names a file of the workspace, which it will not see, unless its copy has that file."""
+    words = {posixpath.normpath(word.removeprefix(f"{MOUNT_POINT}/")) for word in _PATH.findall(command)}
+    missing = words - {name.decode() for name, _ in _HEADING.findall(frozen)}
+    for entry in workspace.entries() if missing else ():
+        if missing & {entry.path, posixpath.basename(entry.path)}:
+            raise Refusal(
+                Code.INVALID,
+                "The script would not find “{path}”: it sees only a copy of its `folder`. Give the folder that holds "
+                "its files, and name them from there. What it writes goes under $STATE_DIR/.",
+                "El script no encontraría «{path}»: solo ve una copia de su carpeta (`folder`). Indica la carpeta de "
+                "sus archivos y nómbralos desde ella. Lo que escriba va en $STATE_DIR/.",
+                path=quoted(entry.path),
+            )
 
 
 def unpack(frozen: bytes, into: Path) -> None:

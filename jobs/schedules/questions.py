@@ -15,6 +15,7 @@ from engine.kernel.claims import Claim, Fenced
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Refusal
 from engine.kernel.tx import Tx
+from jobs.schedules.finding import lane_of
 from storage.tables import Agent, Conversation, Run
 from storage.tables.jobs import Job
 
@@ -67,6 +68,7 @@ def _put(tx: Tx, script: Run, job_id: int, question: str, data: str) -> Run:
     job = tx.get(Job, job_id)
     if job.conversation_id is None or tx.find(Conversation, id=job.conversation_id) is None:
         job = tx.update(job, conversation_id=inbox.start(tx, tx.get(Agent, script.agent_id), private=script.private).id)
+    about = {"summary": Phrase.literal(job.name).dump(), "model": job.model, "holder": lane_of(job), "under": job.under}
     return runs.create(
         tx,
         QUESTION,
@@ -74,9 +76,7 @@ def _put(tx: Tx, script: Run, job_id: int, question: str, data: str) -> Run:
         awaited=True,
         lane=f"conversation:{job.conversation_id}",
         conversation_id=job.conversation_id,
-        input=tx.mask.deep(
-            {"summary": Phrase.literal(job.name).dump(), "question": question, "data": data, "model": job.model}
-        ),
+        input=tx.mask.deep(about | {"question": question, "data": data}),
     )
 
 

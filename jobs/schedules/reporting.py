@@ -13,7 +13,7 @@ from engine.kernel.phrases import Phrase
 from engine.kernel.tx import Tx
 from engine.kernel.vault import digest
 from jobs.schedules import patterns, timers, working
-from jobs.schedules.finding import State, job_ref
+from jobs.schedules.finding import job_ref
 from storage.tables import Run
 from storage.tables.jobs import Job, JobOutput
 
@@ -45,14 +45,11 @@ def _report(tx: Tx, event: RunEnded) -> None:
     if run.state != runs.State.CANCELLED:
         _tell_its_starter(tx, job, run, posts)
     if news.keys() - {"skipped"}:
-        found = (news.get("text") or news.get("diff") or str(runs.reason_of(run) or "It works again."))[
-            :MAX_EVENT_CHARS
-        ]
-        tx.emit(
-            Happened(f"job:{job_ref(job.id)}", f"{job.name}: {found}", {"job": job_ref(job.id), "state": run.state})
-        )
-    elif job.expires_at and job.state == State.FINISHED and run.state != runs.State.SKIPPED:
-        timers.expire(tx, job)
+        found = news.get("text") or news.get("diff") or str(runs.reason_of(run) or "It works again.")
+        ref = job_ref(job.id)
+        tx.emit(Happened(f"job:{ref}", f"{job.name}: {found[:MAX_EVENT_CHARS]}", {"job": ref, "state": run.state}))
+    if run.state != runs.State.SKIPPED:
+        timers.tell_if_over(tx, job)
 
 
 def _of_success(tx: Tx, job: Job, run: Run) -> dict[str, Any]:
@@ -78,10 +75,10 @@ def _of_success(tx: Tx, job: Job, run: Run) -> dict[str, Any]:
 
 
 def _of_failure(tx: Tx, job: Job, run: Run) -> dict[str, Any]:
-    """An error that differs only in its numbers, such as times and ids, is the same one. A person always hears."""
+    """An error that differs only in its numbers, such as times and ids, is the same one. Who asks, hears."""
     output = run.output[-MAX_ERROR_CHARS:].strip() if isinstance(run.output, str) else ""
     error = digest(str(runs.reason_of(run)) + re.sub(r"\b[0-9a-f]{8,}\b|\d+", "", output))
-    if error == job.failing and "scheduled_for" in run.input:
+    if error == job.failing and not (run.input.get("by") or run.retry_of):
         return {}
     tx.update(job, failing=error)
     return {"error": run.reason, "output": output}
@@ -106,6 +103,7 @@ def _post(tx: Tx, job: Job, run: Run, news: dict[str, Any]) -> None:
         priority=outbox.Priority.POST,
         # What somebody asked for, with inputs of its own, is not replaced by the next run's result.
         fold=f"job:{job.id}:{'skipped' in news}" if due else None,
+        under=job.under,
         reader_id=job.member_id,
         sender_id=job.member_id,
     )
@@ -118,14 +116,20 @@ def _form(job: Job) -> str:
 def _tell_its_starter(tx: Tx, job: Job, run: Run, posts: bool) -> None:
     origin = run.input.get("origin")
     if origin and not (posts and origin == job.address):
-        outcome = Phrase("there was nothing to post", "no había nada que publicar")
-        if posts:
-            outcome = Phrase("see {address}", "mira en {address}", address=job.address)
-        line = Phrase(
-            "{ref} ran ({state}): {outcome}.",
-            "{ref} se ejecutó ({state}): {outcome}.",
-            ref=job_ref(job.id),
-            state=runs.STATE_NAMES[runs.State(run.state)],
-            outcome=outcome,
-        )
+        ref = job_ref(job.id)
+        if run.state != runs.State.COMPLETED:
+            line = Phrase(
+                "{ref} failed. See: /job history {ref}", "{ref} ha fallado. Mira: /programa historial {ref}", ref=ref
+            )
+        elif posts:
+            line = Phrase(
+                "{ref} ran, and posted to {to}.",
+                "{ref} se ha ejecutado y ha publicado en {to}.",
+                ref=ref,
+                to=job.address,
+            )
+        else:
+            line = Phrase(
+                "{ref} ran, and had nothing to post.", "{ref} se ha ejecutado y no tenía nada que publicar.", ref=ref
+            )
         outbox.say(tx, origin, line, reader_id=run.input["by"])

@@ -4,6 +4,7 @@ import asyncio
 import shlex
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -13,6 +14,7 @@ import orjson
 from engine.kernel import access
 from engine.kernel.catalog import Feature
 from engine.kernel.events import Tidying
+from engine.kernel.phrases import Phrase
 from engine.kernel.refs import number_in
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Call, Errand, Stakes, Via
@@ -40,7 +42,11 @@ def state_folder(home: Path, job_id: int) -> Path:
 def _stakes(call: Call, job: str) -> Stakes:
     found = call.tx.get(Job, number_in(job, "J"))
     access.check(call.tx.kernel.catalog.verb("shell.run"), call.caller)
-    return stakes_of(call, found.network, found.secrets)
+    stakes = stakes_of(call, found.network, found.secrets)
+    summary = Phrase(
+        "{what}, of the job “{name}”", "{what}, de la tarea programada «{name}»", what=stakes.summary, name=found.name
+    )
+    return replace(stakes, summary=summary) if stakes.summary else stakes
 
 
 @feature.verb(RUN_SCRIPT, needs=None, effect=_stakes, callers=frozenset({Via.JOB}))

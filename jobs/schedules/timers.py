@@ -1,14 +1,12 @@
 """A job's one pending run, which is its next firing, or for a monitor, its end."""
 
-from sqlmodel import col
-
 from engine.kernel import runs
 from engine.kernel.events import Happened
 from engine.kernel.phrases import Phrase
 from engine.kernel.timing import Schedule
 from engine.kernel.tx import Tx
 from jobs.schedules.finding import State, job_ref, lane_of
-from storage.tables import Run, StoredFile
+from storage.tables import Allowance, Run, StoredFile
 from storage.tables.jobs import Job
 
 TIMER = "job_timer"
@@ -57,21 +55,35 @@ def arm(tx: Tx, job: Job, *, after: float | None = None) -> Job:
     return tx.update(job, state=state, listing=_listing(job, state), next_at=next_at, timer_id=timer_id)
 
 
-def expire(tx: Tx, job: Job) -> None:
-    """Whatever waits on a monitor must not wait for ever."""
-    ref = job_ref(job.id)
-    tx.emit(Happened(f"job:{ref}", f"The monitor {ref} ({job.name}) has ended.", {"job": ref, "ended": True}))
+def unfinished(tx: Tx, job: Job) -> list[Run]:
+    return [run for state in runs.UNFINISHED for run in tx.find_all(Run, state=state, lane=lane_of(job))]
+
+
+def tell_if_over(tx: Tx, job: Job) -> None:
+    """Whatever waits on it must not wait for ever. Its last run has its say first."""
+    job, ref = tx.get(Job, job.id), job_ref(job.id)
+    if job.state in (State.FINISHED, State.ARCHIVED) and not unfinished(tx, job):
+        tx.emit(Happened(f"job:{ref}", f"{ref} ({job.name}) has ended.", {"job": ref, "ended": True}))
 
 
 def stop_work(tx: Tx, job: Job, reason: Phrase) -> None:
-    for run in tx.select(Run, col(Run.state).in_(runs.UNFINISHED), col(Run.lane) == lane_of(job)):
+    for run in unfinished(tx, job):
         runs.cancel(tx, run, reason)
+
+
+def archive(tx: Tx, job: Job, *, by: Run | None = None) -> Job:
+    if not (by and by.input.get("job") == job.id):  # One that puts itself away still has its last word to say.
+        stop_work(tx, job, Phrase("Its job was archived.", "Su tarea programada se archivó."))
+    job = arm(tx, tx.update(tx.get(Job, job.id), state=State.ARCHIVED))
+    tell_if_over(tx, job)
+    return job
 
 
 def remove(tx: Tx, job: Job) -> None:
     stop_work(tx, job, Phrase("Its job was deleted.", "Se eliminó su tarea programada."))
     if job.timer_id and (timer := tx.find(Run, id=job.timer_id)):
         runs.cancel(tx, timer)
+    tx.delete(Allowance, holder=lane_of(job))
     tx.delete(Job, id=job.id)
     tx.delete(StoredFile, id=job.folder_id)
 

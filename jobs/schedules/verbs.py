@@ -16,12 +16,12 @@ from engine.kernel.refs import run_ref
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Page, Switch, Zone, local_time, moment_in, page_of
-from engine.kernel.verbs import Call, Effect, Scope, Stakes, Via, reviewed_for_agents
+from engine.kernel.verbs import IN_PERSON, MODELS, Call, Effect, Scope, Stakes, Via, reviewed_for_agents
 from engine.tools.messages import destinations
 from jobs.schedules import calendars, finding, firing, timers
 from jobs.schedules.defining import When
 from jobs.schedules.finding import State, job_ref
-from jobs.schedules.views import Firing, JobSummary, JobView, firing_of, summary_of, view_of
+from jobs.schedules.views import Firing, JobSummary, JobView, firing_of, how_to_run, summary_of, view_of
 from storage.tables import Member, Run
 from storage.tables.jobs import Job, JobRun
 
@@ -43,6 +43,11 @@ class Started:
     id: str
     job: str
     state: runs.State
+
+
+@dataclass(frozen=True)
+class Status(JobSummary):
+    under_way: bool
 
 
 @feature.verb("jobs.list", needs=Permission.CRONJOB_VIEW, effect=Effect.READ, private=True)
@@ -69,9 +74,10 @@ def get(call: Call, job: Name) -> JobView:
 
 
 @feature.verb("jobs.status", needs=Permission.CRONJOB_VIEW, effect=Effect.READ)
-def status(call: Call, job: Name) -> JobSummary:
+def status(call: Call, job: Name) -> Status:
     """Get a job's state and next times. Unlike its definition, these may be shown in a group."""
-    return summary_of(call, finding.named(call, job))
+    found = finding.named(call, job)
+    return Status(**vars(summary_of(call, found)), under_way=bool(timers.unfinished(call.tx, found)))
 
 
 @feature.verb("jobs.history", needs=Permission.CRONJOB_VIEW, effect=Effect.READ, private=True)
@@ -123,8 +129,17 @@ def run(
     `data` is text for it to work on, never orders. A script finds it in $DATA_FILE.
     """
     tx, caller, found = call.tx, call.caller, _usable(call, job)
-    given: dict[str, JsonValue] = {"inputs": checked(found.inputs, inputs or {}), "data": data or ""}
-    busy = firing.unfinished(tx, found)
+    attended = caller.via in IN_PERSON or caller.via in MODELS
+    if found.state == State.PAUSED and not attended:
+        raise Refusal(
+            Code.CONFLICT,
+            "{ref} is paused, so hooks, jobs and API keys do not start it. To resume it: /job resume {ref}",
+            "{ref} está en pausa, así que no la inician hooks, otras tareas ni claves de API. Para reanudarla: "
+            "/programa reanudar {ref}",
+            ref=job_ref(found.id),
+        )
+    given: dict[str, JsonValue] = {"inputs": _inputs(call, found, inputs or {}), "data": data or ""}
+    busy = timers.unfinished(tx, found)
     twin = next(
         (run for run in busy if (run.input.get("inputs", {}), run.input.get("data", "")) == tuple(given.values())), None
     )
@@ -136,11 +151,21 @@ def run(
             ref=job_ref(found.id),
             run=run_ref((twin or busy[0]).id),
         )
-    if caller.via == Via.CHAT:
-        given |= {"origin": caller.address, "by": call.member.id}
+    if attended:
+        given |= {"by": call.member.id, "origin": caller.address if caller.via == Via.CHAT else None}
     chain = runs.next_link(tx, caller.run) if caller.run else {}
     started = firing.start(tx, found, given, asks=call.member, **chain)
     return Started(run_ref(started.id), job_ref(found.id), runs.State(started.state))
+
+
+def _inputs(call: Call, job: Job, given: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    try:
+        return checked(job.inputs, given)
+    except Refusal as refusal:
+        if call.caller.via != Via.CHAT:
+            raise
+        how = how_to_run(job_ref(job.id), job.inputs)
+        raise Refusal(refusal.code, "{cause} {how}", "{cause} {how}", cause=refusal.phrase, how=how) from None
 
 
 @feature.verb("jobs.pause", needs=Permission.CRONJOB_EDIT, effect=Effect.REVERSIBLE)
@@ -163,6 +188,14 @@ def snooze(call: Call, job: Name, until: When = "1h") -> JobSummary:
     tx, found = call.tx, _usable(call, job)
     moment, schedule = moment_in(until, now=tx.now, zone=found.timezone), timers.schedule_of(found)
     if schedule and not schedule.recurs:
+        if found.next_at and moment <= found.next_at:
+            raise Refusal(
+                Code.CONFLICT,
+                "{ref} is not due until {due:when}. Give a later time, or change it with /job edit {ref}",
+                "{ref} no toca hasta el {due:when}. Indica una hora posterior o cámbiala con /programa editar {ref}",
+                ref=job_ref(found.id),
+                due=found.next_at,
+            )
         later = timing.read(local_time(moment, found.timezone).isoformat(), now=tx.now, zone=found.timezone)
         return summary_of(call, timers.arm(tx, tx.update(found, schedule=later.dump())))
     return summary_of(call, timers.arm(tx, found, after=moment))
@@ -171,19 +204,13 @@ def snooze(call: Call, job: Name, until: When = "1h") -> JobSummary:
 @feature.verb("jobs.archive", needs=Permission.CRONJOB_EDIT, effect=Effect.REVERSIBLE)
 def archive(call: Call, job: Name) -> JobSummary:
     """Stop a job or a monitor and put it away, with its history."""
-    found = finding.named(call, job)
-    its_own = call.caller.run and call.caller.run.input.get("job") == found.id
-    if not its_own:  # One that puts itself away still has its last word to say.
-        timers.stop_work(call.tx, found, Phrase("Its job was archived.", "Su tarea programada se archivó."))
-    if found.expires_at:
-        timers.expire(call.tx, found)
-    return _moved(call, found, State.ARCHIVED)
+    return summary_of(call, timers.archive(call.tx, finding.named(call, job), by=call.caller.run))
 
 
 @feature.verb(
     "jobs.share",
     needs=Permission.CRONJOB_EDIT,
-    effect=reviewed_for_agents(Phrase("Share a job", "Compartir una tarea")),
+    effect=reviewed_for_agents(Phrase("Share a job", "Compartir una tarea programada")),
 )
 def share(call: Call, job: Name, on: Switch = True) -> JobSummary:
     """Let every member see, run and edit a job, or with `on` false, make it private again."""
@@ -192,16 +219,17 @@ def share(call: Call, job: Name, on: Switch = True) -> JobSummary:
 
 def _of_deleting(call: Call, job: str) -> Stakes:
     name = finding.own(call, job).name
-    return Stakes(Effect.IRREVERSIBLE, Phrase("Delete the job “{name}”", "Eliminar la tarea «{name}»", name=name))
+    return Stakes(
+        Effect.IRREVERSIBLE, Phrase("Delete the job “{name}”", "Eliminar la tarea programada «{name}»", name=name)
+    )
 
 
 @feature.verb("jobs.delete", needs=Permission.CRONJOB_DELETE, effect=_of_deleting)
 def delete(call: Call, job: Name) -> JobSummary:
     """Delete a job for good. jobs.archive keeps it."""
-    found = finding.own(call, job)
-    summary = _moved(call, found, State.ARCHIVED)
-    timers.remove(call.tx, call.tx.get(Job, found.id))
-    return summary
+    found = timers.archive(call.tx, finding.own(call, job))
+    timers.remove(call.tx, found)
+    return summary_of(call, found)
 
 
 def _moved(call: Call, job: Job, state: State) -> JobSummary:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from engine.kernel import members, runs
-from engine.kernel.phrases import shortened
+from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refs import run_ref
 from engine.kernel.values import MICROS, local_time
 from engine.kernel.verbs import Call
@@ -99,6 +99,11 @@ def view_of(call: Call, job: Job) -> JobView:
         acts_for=tx.get(Member, job.member_id).handle,
         agent=tx.get(Agent, job.agent_id).handle if job.agent_id else None,
     )
+
+
+def how_to_run(ref: str, inputs: list[dict[str, Any]]) -> Phrase:
+    pairs = [f"{item['name']}={'|'.join(item['options'] or ['…'])}" for item in inputs]
+    return Phrase("To run it: /job run {it}", "Para ejecutarla: /programa ejecutar {it}", it=" ".join([ref, *pairs]))
 
 
 def firing_of(call: Call, job: Job, run: Run) -> Firing:

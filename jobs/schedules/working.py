@@ -20,7 +20,7 @@ from engine.kernel.tx import Tx
 from engine.kernel.values import local_time
 from engine.kernel.verbs import Caller, Via
 from jobs.schedules import timers
-from jobs.schedules.finding import job_ref
+from jobs.schedules.finding import State, job_ref
 from storage.tables import Agent, Member, Run, Step
 from storage.tables.jobs import Job, JobOutput
 
@@ -146,8 +146,20 @@ def _retry(tx: Tx, failed: Run) -> Run:
     from jobs.schedules import firing  # It starts runs of this kind.
 
     job = tx.find(Job, id=failed.input["job"])
-    if job is None or (job.expires_at and job.expires_at <= tx.now):
-        raise Refusal(Code.NOT_FOUND, "Its job is gone.", "Su tarea programada ya no existe.")
+    if job is None or job.state == State.ARCHIVED or (job.expires_at and job.expires_at <= tx.now):
+        raise Refusal(
+            Code.NOT_FOUND,
+            "Its job was deleted or archived, or has expired. /job archived lists those that can be resumed.",
+            "Su tarea programada se eliminó, se archivó o ha caducado. Con /programa archivadas ves las que puedes "
+            "reanudar.",
+        )
+    if job.member_id != failed.requester_id:
+        raise Refusal(
+            Code.CONFLICT,
+            "Its job has been changed by someone else. Look at it first: /job {ref}",
+            "Otra persona ha cambiado su tarea programada. Mírala antes: /programa {ref}",
+            ref=job_ref(job.id),
+        )
     return firing.start(tx, job, {name: failed.input[name] for name in ("inputs", "data") if name in failed.input})
 
 

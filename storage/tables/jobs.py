@@ -12,6 +12,7 @@ class Job(SQLModel, table=True):
     __table_args__ = (
         Index(None, "creator_id", "listing", "id"),
         Index(None, "shared", "listing", "id"),
+        sparse_index("under"),
         {"sqlite_autoincrement": True},
     )
 
@@ -55,6 +56,8 @@ class Job(SQLModel, table=True):
     timer_id: int | None = big(default=None)
 
     address: str
+    under: str | None = None
+    """For a monitor that a task set up, that task. It posts in its thread, and ends with it."""
     notify: str
     pattern: str | None = None
     failing: str | None = None

@@ -215,3 +215,26 @@ def test_no_shape_of_payload_breaks_the_reading_of_it(payload, event):
     report = payloads.read(payload, event)
 
     assert report is None or all(isinstance(text, str) for text in (report.title, *report.lines, report.url))
+
+
+async def test_a_payload_is_posted_even_if_its_job_is_refused_and_a_retry_then_starts_it(office):
+    await office.do("jobs.create", by=office.ben, name="Note", verb="agents.list", notify="never")
+    post = await hook_to(office, job="note", post=True)
+    await office.do("jobs.pause", job="note")
+    assert await post(group(), **{"Idempotency-Key": "a"}) == 409
+    assert "DiskFull" in (await office.ben.next_card()).text
+
+    await office.do("jobs.resume", job="note")
+    assert await post(group(), **{"Idempotency-Key": "a"}) == 200
+    await office.quiet()
+    assert (len((await office.do("jobs.history", job="note"))["items"]), len(office.ben.chat.shown)) == (1, 1)
+
+
+async def test_a_payloads_inputs_are_only_data_to_a_job_that_takes_none_and_its_error_is_posted_once(office):
+    await office.do("jobs.create", by=office.ben, name="Look", verb="jobs.status", args={"job": "gone"})
+    post = await hook_to(office, job="look")
+    for number in range(3):
+        assert await post({"inputs": {"attempt": number}}) == 200
+    await office.quiet()
+
+    assert ["It failed." in message.text for message in office.ben.chat.shown] == [True]

@@ -164,3 +164,52 @@ async def test_every_action_has_a_button_or_a_command(office):
     await office.ana.says("/programa reunion")
     await office.quiet()
     assert "se ha eliminado" in await press("Eliminar del todo")
+
+
+async def test_a_job_cannot_post_a_private_result_to_a_group(office):
+    with pytest.raises(Refusal, match="is private"):
+        await office.do("jobs.create", by=office.ana, name="Audit", verb="audit.list", to=office.group.address)
+    await office.do("jobs.create", by=office.ana, name="Audit", verb="audit.list")
+    with pytest.raises(Refusal, match="is private"):
+        await office.do("jobs.edit", by=office.ana, job="audit", to=office.group.address)
+
+
+@pytest.mark.parametrize("action", ["pause", "resume", "archive", "delete"])
+async def test_acting_on_a_private_job_from_a_group_does_not_show_its_name_there(office, action):
+    await office.do("reminders.create", by=office.ben, text="daily take the pills")
+    await office.ben.says(f"/job {action} J-1", in_=office.group)
+    answer = (await office.group.next_message()).text
+
+    assert ("J-1" in answer, "pills" in answer) == (True, False)
+
+
+async def test_retry_does_not_run_a_job_that_has_come_to_act_for_someone_else(office):
+    await office.do("jobs.create", by=office.ben, name="Look", verb="jobs.status", args={"job": "gone"})
+    await office.do("jobs.run", by=office.ben, job="look")
+    failure = await office.ben.next_card()
+    await office.do("jobs.edit", by=office.ana, job="look", verb="audit.list", args={}, to="me")
+
+    assert "someone else" in await office.ben.presses(failure, "Retry")
+
+
+async def test_always_allow_inside_a_job_covers_that_job_alone_until_it_is_changed(office):
+    order = calls("http.request", method="POST", url=office.venue.url)
+
+    async def runs_and_orders():
+        office.model.will(order, says("Ok."))
+        await office.do("jobs.run", job="order")
+        await office.quiet()
+
+    await office.do("jobs.create", by=office.ana, name="Order", message="Order milk.")
+    await runs_and_orders()
+    card = await office.ana.next_card()
+    assert "en «Order»" in card.text
+    office.model.will(says("Ordered."))
+    await office.ana.presses(card, "Permitir siempre")
+    await office.quiet()
+    await runs_and_orders()
+    assert len(office.venue.posts) == 2
+
+    assert "In review" in await agent_calls(office, "http.request", method="POST", url=office.venue.url)
+    await office.do("jobs.edit", job="order", message="Order a car.")
+    assert (await office.do("allowances.list"))["items"] == []

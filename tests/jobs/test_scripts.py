@@ -152,3 +152,17 @@ async def test_fifty_hybrid_scripts_due_together_all_finish(office):
 
     await until(lambda: sum(message.text.endswith("Answered.") for message in office.ben.chat.shown) == 50, 100)
     assert len(office.model.requests) == 52
+
+
+@pytest.mark.parametrize("verb", ["jobs.create", "monitors.create"])
+@pytest.mark.parametrize(
+    ("script", "folder"),
+    [("python3 a.py", None), ("sh /workspace/job/a.py", None), ("python3 job/a.py", "job")],
+)
+async def test_a_script_that_would_not_find_its_file_is_refused_at_once(office, verb, script, folder):
+    create = calls(verb, name="Script", schedule="hourly", script=script, folder=folder)
+    office.model.will(together(calls("files.write", path="job/a.py", text="print(1)"), create), says("Ok."))
+    await office.ben.says("set it up")
+    await office.quiet()
+
+    assert "would not find “job/a.py”" in office.model.requests[-1].last

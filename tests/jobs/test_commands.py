@@ -1,0 +1,90 @@
+"""Jobs and tasks as people type them."""
+
+import json
+
+import pytest
+
+from engine.kernel.refusals import Refusal
+from tests.tasks.script import settle, waits
+
+RESTART = {"verb": "messages.post", "args": {"to": "me", "text": "{service}"}, "notify": "never"}
+
+
+async def answer(office, line):
+    await office.ben.says(line)
+    await office.quiet()
+    return office.ben.chat.shown[-1]
+
+
+@pytest.mark.parametrize("name", ["ben", "sara", "walt"])
+async def test_the_commands_work_on_every_channel(closed_office, name):
+    office = closed_office
+    await office.add_slack()
+    await office.add_whatsapp()
+    await office.start()
+    person = getattr(office, name)
+    office.model.will(waits("time", until="1d"))
+    for line in ("/remind in 2 hours stretch", f"/watch {office.venue.url}", "/task Plan it", "/job", "/watch"):
+        await person.says(line)
+        await settle(office)
+    await office.later(7200)
+    await office.quiet()
+
+    reminder, watch, task, listed, usage, due = (message.text for message in getattr(person, "chat", person).shown)
+    assert ("J-1 · stretch" in reminder, "Every hour" in watch, "T-1 · Plan it" in task) == (True, True, True)
+    assert ("J-2" in listed, "watch https://example.com" in usage, "⏰ stretch" in due) == (True, True, True)
+
+
+@pytest.mark.slow
+async def test_the_commands_and_jobs_create_work_from_the_shell_with_no_service(closed_office):
+    office = closed_office
+    job = {"name": "Brief", "schedule": "30 8 * * 1-5", "timezone": "America/Lima", "to": "terminal:local"}
+    job |= {"message": "Brief me.", "agent": "relevo", "model": "claude-haiku-5-5", "max_runs": 2, "notify": "change"}
+    for words, expected in (
+        (("do", "jobs.create", json.dumps(job)), 'T08:30:00-05:00"'),
+        (("remind", "tomorrow", "at", "9", "call the bank"), "J-2 · call the bank"),
+        (("watch", office.venue.url, "10m"), "Every 10 minutes"),
+        (("job", "list"), "J-1 · Brief · weekdays at 08:30"),
+        (("task", "Plan it"), "T-1 is accepted"),
+    ):
+        code, output, errors = await office.shell(*words)
+        assert (code, expected in output) == (0, True), output + errors
+
+
+async def test_a_runbook_is_run_by_a_name_of_several_words_and_says_how_to_give_its_inputs(office):
+    await office.do("jobs.create", by=office.ben, name="Restart a service", inputs="service", **RESTART)
+    card = await answer(office, "/job restart a service")
+    assert ("/job run J-1 service=…" in card.text, "Run now" in card.buttons) == (True, False)
+
+    assert "/job run J-1 service=…" in (await answer(office, "/job run restart a service")).text
+    await answer(office, "/job run restart a service service=the api")
+    assert "the api" in [message.text for message in office.ben.chat.shown]
+
+
+async def test_what_could_never_run_as_it_is_meant_to_is_refused(office):
+    with pytest.raises(Refusal, match="needs a default"):
+        await office.do("jobs.create", name="Restart", schedule="daily", inputs="service", **RESTART)
+    with pytest.raises(Refusal, match="needs a `schedule` or an `at`"):
+        await office.do("monitors.create", name="Look", verb="agents.list")
+
+
+async def test_snoozing_never_brings_a_reminder_forward(office):
+    await answer(office, "/remind tomorrow at 9 call the bank")
+
+    assert "not due until Thu 14 Jan, 09:00" in (await answer(office, "/job snooze J-1")).text
+
+
+@pytest.mark.parametrize("noun", ["job", "remind", "watch"])
+async def test_each_can_be_listed_and_cancelled_by_the_word_that_made_it(office, noun):
+    await answer(office, "/remind list the groceries tomorrow at 9")
+
+    assert "J-1 · list the groceries" in (await answer(office, f"/{noun} list")).text
+    assert "archived" in (await answer(office, f"/{noun} cancel J-1")).text
+
+
+async def test_job_create_takes_the_options_that_edit_does(office):
+    await answer(office, "/job create daily Say hello model=claude-haiku-5-5 timezone=America/Lima max_runs=2")
+    job = await office.do("jobs.get", job="J-1")
+
+    assert (job["message"], job["model"], job["max_runs"]) == ("Say hello", "claude-haiku-5-5", 2)
+    assert job["next"][0] == "2027-01-14T09:00:00-05:00"
