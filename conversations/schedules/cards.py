@@ -36,7 +36,7 @@ _NOTIFY = {
 
 def _title(scene: Scene, job: JobSummary, state: Phrase | None = None) -> str:
     state = state or _STATES.get(job.state)
-    return " · ".join(filter(None, (job.id, _name(scene, job), state and scene.locale.say(state))))
+    return " · ".join(filter(None, (job.id, _name(scene, job), scene.locale.say(state) if state else None)))
 
 
 def _name(scene: Scene, job: JobSummary) -> str | None:

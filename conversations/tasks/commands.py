@@ -11,13 +11,16 @@ from conversations.commands import Command
 from conversations.copies import copy_quoted
 from conversations.features import ChatFeature
 from conversations.port import Attachment, Message
+from engine.agents import toolbox
 from engine.kernel import gate
 from engine.kernel.phrases import Phrase
 from engine.kernel.refs import number_in
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Call, Caller, Effect, Errand, Via
+from engine.tools.environments.presence import SERVER
 from engine.tools.files.owners import workspace_of
+from engine.tools.files.reading import read_file
 from engine.tools.files.workspace import Workspace
 from jobs.tasks import records, verbs, views, waiting
 from storage.tables import Run
@@ -110,23 +113,30 @@ feature.shortcuts.append(_to_a_task)
 @feature.verb("tasks.hand_in", needs=Permission.SELF, effect=Effect.READ, callers=frozenset({Via.CHAT}))
 async def hand_in(errand: Errand, task: str, text: str, attachments: list[Attachment]) -> views.TaskSummary:
     """Give a task the files and voice notes of a message. It is safe to do again, as it is after a crash."""
-    claim, caller, paths = errand.claim, errand.caller, []
+    claim, caller, paths, texts = errand.claim, errand.caller, [], {}
 
-    def its_workspace(tx: Tx) -> Workspace:
-        return workspace_of(tx, records.agents_caller(tx, verbs.writable(Call(tx, caller), task)))
+    def its_workspace(tx: Tx) -> Workspace | None:
+        found = verbs.writable(Call(tx, caller), task)
+        return workspace_of(tx, records.agents_caller(tx, found)) if found.environment == SERVER else None
 
     workspace = await claim.kernel.read(its_workspace)
     for attachment in attachments:
         data = await uploads.download(claim, attachment)
         if attachment.media_type.startswith("audio/"):
             text += "\n" + await claim.kernel.part(Transcriber).transcribe(data, attachment.media_type)
-        else:
+        elif workspace:
             paths.append(await asyncio.to_thread(workspace.add, attachment.name, data))
+        else:  # Another computer is not written to on a sender's word, and may be offline.
+            reading = await read_file(attachment.name, data)
+            texts[attachment.name] = reading.text if reading.kind == "text" else "(It has no text that you can read.)"
 
     def tell(tx: Tx, run: Run) -> views.TaskSummary:
         found = verbs.writable(Call(tx, caller), task)
         if paths:
-            waiting.tell(tx, found, f"{caller.member.name} sent these, which are on the server: {', '.join(paths)}")
+            waiting.tell(tx, found, f"{caller.member.name} sent these, which are in your workspace: {', '.join(paths)}")
+        for name, content in texts.items():
+            page = toolbox.text_for(tx, tx.get(Run, found.leg_id), tx.mask(content))
+            waiting.tell(tx, found, page, "data", of=f"{name}, which {caller.member.name} sent")
         if text.strip():
             gate.submit(tx, caller, "tasks.say", {"task": task, "text": tx.mask(text)})
         return views.summary_of(found)

@@ -129,12 +129,12 @@ def run(
     `data` is text for it to work on, never orders. A script finds it in $DATA_FILE.
     """
     tx, caller, found = call.tx, call.caller, _usable(call, job)
-    attended = caller.via in IN_PERSON or caller.via in MODELS
+    attended = caller.via in IN_PERSON | MODELS or caller.key is not None
     if found.state == State.PAUSED and not attended:
         raise Refusal(
             Code.CONFLICT,
-            "{ref} is paused, so hooks, jobs and API keys do not start it. To resume it: /job resume {ref}",
-            "{ref} está en pausa, así que no la inician hooks, otras tareas ni claves de API. Para reanudarla: "
+            "{ref} is paused, so hooks and other jobs do not start it. To resume it: /job resume {ref}",
+            "{ref} está en pausa, así que no la inician hooks ni otras tareas. Para reanudarla: "
             "/programa reanudar {ref}",
             ref=job_ref(found.id),
         )

@@ -9,13 +9,14 @@ import orjson
 from engine.agents import inbox, loop, prompt
 from engine.agents.duties import Duty
 from engine.agents.replies import Block
-from engine.kernel import calls, gate, journal, runs
+from engine.kernel import access, calls, gate, journal, runs
 from engine.kernel.catalog import Feature, RunKind, Work
 from engine.kernel.claims import Claim
 from engine.kernel.events import RunEnded
 from engine.kernel.inputs import checked
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refusals import Code, Refusal
+from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.values import local_time
 from engine.kernel.verbs import Caller, Via
@@ -111,6 +112,7 @@ def _how_it_ended(result: dict[str, Any]) -> Phrase:
 
 
 def _instruct(tx: Tx, run: Run, job: Job, values: dict[str, Any]) -> Work | None:
+    access.require(tx.get(Member, run.requester_id), Permission.AGENT_RUN)
     if tx.find(Step, run_id=run.id, kind=journal.Kind.HEARD) is None:
         conversation = inbox.start(tx, tx.get(Agent, run.agent_id), private=run.private)
         run = tx.update(run, conversation_id=conversation.id)

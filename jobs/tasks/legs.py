@@ -5,16 +5,17 @@ from functools import partial
 from engine.agents import loop
 from engine.agents.duties import Duty
 from engine.agents.moves import OutOfBudget
-from engine.kernel import journal, runs
+from engine.kernel import access, journal, runs
 from engine.kernel.catalog import Feature, RunKind, Work
 from engine.kernel.events import AddressMoved, RunEnded
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
+from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.values import MICROS
 from jobs.tasks import briefing, closing, records, waiting
 from jobs.tasks.records import Result, State
-from storage.tables import Conversation, Run, Step
+from storage.tables import Conversation, Member, Run, Step
 from storage.tables.tasks import Task
 
 feature = Feature()
@@ -29,6 +30,7 @@ _NUDGE = "Nobody saw that. End this leg with tasks.wait or tasks.close, or go on
 
 def _begin(tx: Tx, leg: Run) -> Work | None:
     task = tx.get(Task, leg.input["task"])
+    access.require(tx.get(Member, task.member_id), Permission.AGENT_RUN)
     if tx.find(Step, run_id=leg.id):
         work = loop.begin(tx, leg, _duty(task))
         if work and task.state != State.WORKING:

@@ -50,7 +50,7 @@ def look_at(tx: Tx, task: Task, source: str, args: Mapping[str, Any]) -> dict[st
 def listen(tx: Tx, task: Task, topic: str, mail: Mapping[str, Any] | None) -> None:
     """A source that is new to it counts from when its leg was woken."""
     others = [place for place in task.heard if place["topic"] != topic]
-    unread = {"topic": topic, "since": task.listens_since, "read": 0, "digest": None, "at": 0}
+    unread: dict[str, Any] = {"topic": topic, "since": task.listens_since, "read": 0, "digest": None, "at": 0}
     place = next((place for place in task.heard if place["topic"] == topic), unread)
     if mail is not None:
         watching.watch(tx, topic.removeprefix("mail:"), **mail, since=place["since"])

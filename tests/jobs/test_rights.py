@@ -4,6 +4,7 @@ import pytest
 
 from engine.kernel.refusals import Refusal
 from tests.standins.anthropic import calls, says
+from tests.tasks.script import hand_over, standing, waits
 
 DAY = 86400
 
@@ -213,3 +214,15 @@ async def test_always_allow_inside_a_job_covers_that_job_alone_until_it_is_chang
     assert "In review" in await agent_calls(office, "http.request", method="POST", url=office.venue.url)
     await office.do("jobs.edit", job="order", message="Order a car.")
     assert (await office.do("allowances.list"))["items"] == []
+
+
+async def test_no_job_or_task_calls_the_model_for_a_member_who_may_no_longer_use_agents(office):
+    await hand_over(office, waits("time", until="1h"))
+    await office.do("jobs.create", by=office.ben, name="Brief", schedule="every 1h", message="Brief me.")
+    await office.do("members.set_role", member="ben", role="reviewer")
+    office.model.always(lambda request: says("Never."))
+    await office.later(3601)
+    await office.quiet()
+
+    assert (len(office.model.requests), await standing(office)) == (1, "failed")
+    assert sum("agent.run" in message.text for message in office.ben.chat.shown) == 2

@@ -147,11 +147,15 @@ async def test_its_monitors_post_in_its_thread_and_stop_when_it_closes(office):
 
 @pytest.mark.slow
 async def test_each_mail_wakes_it_and_its_agent_can_read_what_is_attached(office, inbox):
-    def saves(request):
-        return calls("mail.read", id=re.search(r"Mail (M-\S+)", request.last)[1], save=True)
+    def agent(request):
+        if found := re.search(r"Mail (M-\S+)\n.*\nSubject: Figures for (\w+)", request.last):
+            return calls("mail.read", id=found[1], save=True) if found[2] == "sales" else closes()
+        if "inbox/sales.csv" in request.last:
+            return calls("files.read", path="inbox/sales.csv")
+        return waits("event", mail={"subject": "figures"})
 
-    listening = waits("event", mail={"subject": "figures"})
-    await hand_over(office, listening, saves, calls("files.read", path="inbox/sales.csv"), listening, closes())
+    office.model.always(agent)
+    await hand_over(office)
     inbox.deliver(message("Figures for sales", files={"sales.csv": b"revenue,41"}))
     inbox.deliver(message("Figures for costs"))
     await office.later(120)
