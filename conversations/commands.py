@@ -24,7 +24,7 @@ class Command:
     summary: Phrase
     takes: str = ""
     """The arguments that need no name, in order. The last may end in `...`, for the rest of the text,
-    or in `=`, for all the `name=value` pairs that follow."""
+    or in `=`, for all the `name=value` pairs that follow. The one before those may be of several words."""
     example: Phrase | None = None
     """What follows the name."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
@@ -68,7 +68,10 @@ class Command:
                 args |= trailing | {names[0].rstrip("."): as_text(words)}
                 break
             elif names:
-                args[names[0]] = words.pop(0).text
+                before_pairs = len(names) > 1 and names[1].endswith("=")
+                size = next((n for n, word in enumerate(words) if n and _pair_in(word)), len(words))
+                size = size if before_pairs else 1
+                args[names[0]], words = as_text(words[:size]), words[size:]
             else:
                 raise self._misused(Phrase("I didn't expect “{word}”.", "Sobra «{word}».", word=_shown(words[0])))
         args = self.refine(args) if self.refine else args
@@ -81,7 +84,7 @@ class Command:
         pairs: dict[str, str] = {}
         name, gap = None, ""
         for word in words:
-            if pair := None if word.quoted else _PAIR.fullmatch(word.text):
+            if pair := _pair_in(word):
                 name, pairs[pair[1]] = pair[1], pair[2]
             elif name:
                 pairs[name] += gap + word.raw.rstrip()
@@ -164,6 +167,10 @@ def _without_trailing_options(
             break
         found[option[0]], words = option[1], words[: -option[2]]
     return words, found
+
+
+def _pair_in(word: Word) -> re.Match[str] | None:
+    return None if word.quoted else _PAIR.fullmatch(word.text)
 
 
 def _did_you_mean(command: str) -> Phrase:

@@ -150,7 +150,7 @@ def _fingerprint(verb: Verb, parsed: Mapping[str, Any]) -> str:
 
 def _needs_review(tx: Tx, caller: Caller, verb: Verb, stakes: Stakes, fingerprint: str, cleared: str | None) -> bool:
     if cleared == clearance(verb, stakes):
-        return _would_repeat(tx, caller, fingerprint)
+        return _repeats_an_attempt(tx, caller, fingerprint)  # Each firing is meant to do what the last one did.
     if caller.via == Via.JOB and caller.agent is None:  # Nobody is there, so the call is nobody's yes.
         return True
     if not caller.is_model:  # A person's own call is their yes.
@@ -168,6 +168,10 @@ def _would_repeat(tx: Tx, caller: Caller, fingerprint: str) -> bool:
     last = tx.select(Run, col(Run.fingerprint) == fingerprint, order_by=[col(Run.id).desc()], limit=1)
     if last and last[0].state != runs.State.COMPLETED and (last[0].output or {}).get("happened"):
         return True
+    return _repeats_an_attempt(tx, caller, fingerprint)
+
+
+def _repeats_an_attempt(tx: Tx, caller: Caller, fingerprint: str) -> bool:
     retried = caller.run and caller.run.retry_of
     done = calls.carried_out_by(tx, tx.get(Run, retried)) if retried else []
     return any(run.fingerprint == fingerprint for run in done)

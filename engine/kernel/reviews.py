@@ -62,8 +62,8 @@ def ask(tx: Tx, run: Run, caller: Caller, stakes: Stakes, purpose: str) -> Decis
     data: dict[str, Any] = {}
     if stakes.scope and caller.agent and any(map(is_admin, audiences.people_in(tx, to))):
         label, holder = stakes.scope.label, caller.run and caller.run.input.get("holder")
-        if holder:
-            label = Phrase("{scope} in this task", "{scope} en esta tarea", scope=label)
+        if holder and caller.run:
+            label = Phrase("{scope} in “{work}”", "{scope} en «{work}»", scope=label, work=summary_of(caller.run))
         covers = Phrase(
             "do it, and stop asking for {scope}.",
             "se hace, y no vuelvo a preguntar por {scope}.",
