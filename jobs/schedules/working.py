@@ -9,18 +9,19 @@ import orjson
 from engine.agents import inbox, loop, prompt
 from engine.agents.duties import Duty
 from engine.agents.replies import Block
-from engine.kernel import calls, gate, journal, runs
+from engine.kernel import access, calls, gate, journal, runs
 from engine.kernel.catalog import Feature, RunKind, Work
 from engine.kernel.claims import Claim
 from engine.kernel.events import RunEnded
 from engine.kernel.inputs import checked
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refusals import Code, Refusal
+from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.values import local_time
 from engine.kernel.verbs import Caller, Via
 from jobs.schedules import timers
-from jobs.schedules.finding import job_ref
+from jobs.schedules.finding import State, job_ref
 from storage.tables import Agent, Member, Run, Step
 from storage.tables.jobs import Job, JobOutput
 
@@ -111,6 +112,7 @@ def _how_it_ended(result: dict[str, Any]) -> Phrase:
 
 
 def _instruct(tx: Tx, run: Run, job: Job, values: dict[str, Any]) -> Work | None:
+    access.require(tx.get(Member, run.requester_id), Permission.AGENT_RUN)
     if tx.find(Step, run_id=run.id, kind=journal.Kind.HEARD) is None:
         conversation = inbox.start(tx, tx.get(Agent, run.agent_id), private=run.private)
         run = tx.update(run, conversation_id=conversation.id)
@@ -146,8 +148,20 @@ def _retry(tx: Tx, failed: Run) -> Run:
     from jobs.schedules import firing  # It starts runs of this kind.
 
     job = tx.find(Job, id=failed.input["job"])
-    if job is None or (job.expires_at and job.expires_at <= tx.now):
-        raise Refusal(Code.NOT_FOUND, "Its job is gone.", "Su tarea programada ya no existe.")
+    if job is None or job.state == State.ARCHIVED or (job.expires_at and job.expires_at <= tx.now):
+        raise Refusal(
+            Code.NOT_FOUND,
+            "Its job was deleted or archived, or has expired. /job archived lists those that can be resumed.",
+            "Su tarea programada se eliminó, se archivó o ha caducado. Con /programa archivadas ves las que puedes "
+            "reanudar.",
+        )
+    if job.member_id != failed.requester_id:
+        raise Refusal(
+            Code.CONFLICT,
+            "Its job has been changed by someone else. Look at it first: /job {ref}",
+            "Otra persona ha cambiado su tarea programada. Mírala antes: /programa {ref}",
+            ref=job_ref(job.id),
+        )
     return firing.start(tx, job, {name: failed.input[name] for name in ("inputs", "data") if name in failed.input})
 
 
