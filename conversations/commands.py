@@ -62,6 +62,8 @@ class Command:
                 break
             in_text = bool(names) and names[0].endswith("...")
             if option := option_at(words, verb.parameters, switches, strict=in_text):
+                if not verb.parameters:
+                    raise self._unexpected(words[0])
                 args[option[0]], words = option[1], words[option[2] :]
             elif in_text:
                 words, trailing = _without_trailing_options(words, verb, switches)
@@ -73,7 +75,7 @@ class Command:
                 size = size if before_pairs else 1
                 args[names[0]], words = as_text(words[:size]), words[size:]
             else:
-                raise self._misused(Phrase("I didn't expect “{word}”.", "Sobra «{word}».", word=_shown(words[0])))
+                raise self._unexpected(words[0])
         args = self.refine(args) if self.refine else args
         if any(p.default is p.empty and name not in args for name, p in verb.parameters.items()):
             raise self._misused(Phrase("Something is missing.", "Falta algo."))
@@ -92,6 +94,9 @@ class Command:
                 raise self._misused(Phrase("I didn't expect “{word}”.", "Sobra «{word}».", word=_shown(word)))
             gap = word.raw[len(word.raw.rstrip()) :]
         return pairs
+
+    def _unexpected(self, word: Word) -> Refusal:
+        return self._misused(Phrase("I didn't expect “{word}”.", "Sobra «{word}».", word=_shown(word)))
 
     def _misused(self, problem: Phrase) -> Refusal:
         return Refusal(
@@ -126,11 +131,14 @@ class Commands:
         """The verb that these words call, and its arguments."""
         noun, rest = self.noun_for(words[0].text), words[1:]
         subs = {word: c for c in self.all if c.noun == noun and c not in self._plain for word in c.spellings}
+        plain = [command for command in self._plain if command.noun == noun]
         second = folded(rest[0].text) if rest and not rest[0].quoted else ""
+        if second.partition("=")[0] in subs and "=" in second and not catalog.verb(plain[0].verb).parameters:
+            second, value = second.partition("=")[0], rest[0].text.partition("=")[2]  # As in `/me language=es`.
+            rest = [rest[0], Word(value, f"{value} "), *rest[1:]]
         if second in subs and (subs[second].fits(rest[1:]) or len(rest) == 1):
             return subs[second].verb, subs[second].arguments(catalog.verb(subs[second].verb), rest[1:])
         # A noun may mean two things: bare, it lists, and with a name it shows that one.
-        plain = [command for command in self._plain if command.noun == noun]
         if len(rest) == 1 and second in ("list", "lista", "listar") and subs:
             rest = []
         command = plain[0]

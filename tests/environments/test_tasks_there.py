@@ -3,7 +3,7 @@
 import pytest
 
 from tests.environments.studio import on_the_server
-from tests.standins.anthropic import calls, held, says
+from tests.standins.anthropic import calls, held
 from tests.tasks.script import closes, hand_over, settle, standing, waits
 
 WRITE = calls("files.write", path="report.md", text="Figures")
@@ -50,9 +50,9 @@ async def test_a_task_cannot_name_another_environment_or_read_the_servers_files(
 async def test_an_agent_that_a_task_asks_works_in_the_tasks_environment(office, studio):
     await office.do("agents.create", by=office.ben, name="Writer", instructions="Write.")
     asking = calls("agents.run", agent="writer", prompt="Write the report")
-    await hand_over(office, asking, WRITE, says("I could not."), waits("time", until="1h"), environment="studio")
+    await hand_over(office, asking, WRITE, waits("time", until="1h"), environment="studio")
 
-    assert "studio is offline" in office.model.requests[2].last
+    assert '"status":"needs_review"' in office.model.requests[2].last
     assert on_the_server(office) == []
 
 

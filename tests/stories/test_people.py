@@ -152,6 +152,8 @@ async def test_an_agent_that_edits_an_agent_needs_a_yes(office):
         ("/agente crer", "/agente"),
         ("/yo zona lima", "America/Lima"),
         ("/yo idioma inglés", "Language: English"),
+        ("/yo idioma=en", "Language: English"),
+        ("/yo color=rojo", "Sobra «color=rojo»."),
         ("/consumo ampliar 2,50", "27,50 USD"),
     ],
 )
