@@ -1,0 +1,1 @@
+"""The commands that lead to the web pages."""
