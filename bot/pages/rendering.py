@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 HERE = Path(__file__).parent
-STATIC_TYPES = {"pages.css": "text/css", "pages.js": "text/javascript", "icon.svg": "image/svg+xml"}
+STYLESHEETS = ("frame.css", "parts.css", "views.css")
+STATIC_TYPES = {"pages.js": "text/javascript", "icon.svg": "image/svg+xml"} | dict.fromkeys(STYLESHEETS, "text/css")
 _PAGE_OF = {"runs.get": "/runs/{run}", "rows.get": "/rows/{row}", "decisions.get": "/decisions/{decision}"}
 """The buttons that only open something are links."""
 
@@ -55,6 +56,7 @@ def _templates() -> "Environment":
     templates.filters |= {"markdown": markup.parse, "shortened": shortened, "json": _json}
     templates.globals |= {
         "static": _static_url,
+        "STYLESHEETS": STYLESHEETS,
         "wording": wording,
         "RUN_STATES": runs.STATE_NAMES,
         "DECISION_STATES": HEADINGS,

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from datetime import date
 
+from conversations.browser.runs import card_of_values
 from fastapi import Response
 
 from bot.pages.visits import Visit
-from conversations.browser.runs import card_of_values
 from conversations.runs.cards import run_buttons
 from conversations.tasks import cards as task_cards
 from engine.kernel.refusals import Refusal
@@ -50,11 +50,14 @@ async def tasks(visit: Visit) -> Response:
 
 async def task(visit: Visit) -> Response:
     found = await visit.call("tasks.get", task=visit.ref)
+    fits = len((found.closing or {}).get("produced") or "") <= task_cards.MAX_FIELD_CHARS
+    on_the_card = {"produced": None} if fits else {}
     return visit.show(
         "task",
         task=found,
         card=await visit.card("tasks.get", found),
-        findings=task_cards.findings(visit.locale, found.closing) if found.closing else [],
+        is_cut_short=len(found.outcome) > task_cards.MAX_FIELD_CHARS,
+        findings=task_cards.findings(visit.locale, found.closing | on_the_card) if found.closing else [],
         timeline=await visit.call("tasks.timeline", task=visit.ref, **visit.query("cursor")),
         states=task_cards.STATE_NAMES,
         outcomes=task_cards.OUTCOME_NAMES,

@@ -13,7 +13,7 @@ feature = ChatFeature()
 
 def _without_a_value(args: dict[str, Any]) -> dict[str, Any]:
     """The usual refusal of a word too many would repeat it."""
-    if "value" in args or "=" in args.get("name", ""):
+    if "value" in args or ("name" not in args and args.keys() - {"hosts", "agents", "bot"}):
         raise Refusal(
             Code.INVALID,
             "Give only the secret's name, and you get a page for its value. Nothing was kept. If you typed the "

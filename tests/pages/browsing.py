@@ -70,10 +70,11 @@ async def checked(page, name, path=None):
         assert (await page.goto(path)).status == 200
     for device, size in (("phone", PHONE), ("desktop", DESKTOP)):
         await page.set_viewport_size(size)
-        assert await page.evaluate(_FAULTS) == []
         for scheme in ("dark", "light") if PICTURES else ():
             await page.emulate_media(color_scheme=scheme)
             await page.screenshot(path=Path(PICTURES, f"{name}-{device}-{scheme}.png"), full_page=True)
+        faults = await page.evaluate(_FAULTS)
+        assert not faults, f"{name} on a {device}: {faults}"
     return await text_of(page)
 
 

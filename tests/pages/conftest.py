@@ -2,7 +2,7 @@ import pytest
 from playwright.async_api import async_playwright
 
 from jobs.browser.driver.values import find_chromium
-from tests.browser.conftest import portal, site  # noqa: F401
+from tests.browser.conftest import portal  # noqa: F401
 from tests.pages.browsing import Browsers
 from tests.wednesday import office  # noqa: F401
 

@@ -213,8 +213,8 @@ async def test_a_missing_secret_leads_to_a_page_that_takes_it_once(office, brows
     assert "CRM está guardado" in await checked(page, "secret-stored")
     (secret,) = await office.rows(Secret)
     assert office.kernel.vault.open(secret.sealed) == "line-one\nline-two"
-    assert (await page.goto(link)).status == 404
     assert (await page.goto("/review")).status == 401
+    assert (await page.goto(link)).status == 404
 
 
 async def test_a_secret_is_not_taken_from_chat_nor_from_someone_who_is_no_longer_an_admin(office):

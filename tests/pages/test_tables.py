@@ -28,7 +28,11 @@ async def do(office):
     do = partial(office.do, by=office.ben)
     await do("tables.create", name="Leads", columns=COLUMNS)
     for lead in LEADS:
-        await do("rows.add", table="Leads", values=dict(zip(("Company", "City", "Score", "Stage", "Call"), lead, strict=True)))
+        await do(
+            "rows.add",
+            table="Leads",
+            values=dict(zip(("Company", "City", "Score", "Stage", "Call"), lead, strict=True)),
+        )
     await do("tables.enable_tasks", table="Leads", max_concurrent=1)
     await do("agents.attach_database", agent="relevo", table="Leads", access="write")
     return do
@@ -90,7 +94,7 @@ async def test_the_grid_is_searched_sorted_and_paged_and_a_pile_opens_in_it(offi
 async def test_a_row_is_moved_and_its_task_started_and_cancelled_by_those_who_may_write(office, browsers, do):
     await do("rows.update", row="L-1", body="Met at the **trade fair**.")
     await do("rows.assign", rows="L-1", instruction="Score this lead")
-    await do("tables.share", table="Leads", who="ana", access="read")
+    await do("tables.share", table="Leads", to="ana", access="read")
     page, reader = await browsers.of(office.ben), await browsers.of(office.ana)
     await page.goto("/rows/L-1")
     await press(page, "→ Won")

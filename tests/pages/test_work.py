@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 from playwright.async_api import expect
+from tests.browser.clerk import PRICES, clerk, ended
 
 from storage import files
 from tests.agents.steps import reply_to
-from tests.browser.clerk import PRICES, clerk, ended
 from tests.pages.browsing import MARKUP, checked, downloaded, follow, link_in, press, text_of
 from tests.standins.anthropic import calls, held, says
 from tests.standins.portal import PASSWORD
@@ -98,6 +98,7 @@ async def test_a_stored_file_is_a_download_for_its_runs_people_by_browser_or_key
 
 
 async def test_a_bot_gets_its_secret_from_a_page_is_watched_live_and_then_replayed(office, browsers, portal):
+    await office.restart(RELEVO_ALLOW_HOSTS=portal.host)
     await office.do("bots.create", by=office.ana, start_url=portal.url, **PRICES)
     page = await browsers.of(office.ana)
     missing = await reply_to(office, office.ana, "/bot ejecutar prices part=AX-2210")

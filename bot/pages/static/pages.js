@@ -12,7 +12,7 @@ let playing = null;
 
 function takeToken() {
   const field = document.getElementById("whole-link");
-  if (field && location.hash && !main.querySelector("[role=alert]")) {
+  if (field && location.hash) {
     field.querySelector("input").value = location.hash.slice(1);
     field.hidden = true;
   }
@@ -108,6 +108,8 @@ main.addEventListener("click", (event) => {
   }
   event.preventDefault();
 });
+
+addEventListener("hashchange", takeToken);
 
 follow();
 takeToken();

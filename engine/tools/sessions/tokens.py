@@ -67,8 +67,8 @@ def caller_with(tx: Tx, session: str) -> Caller:
     if found is None or found.expires_at <= tx.now:
         raise Refusal(
             Code.UNAUTHENTICATED,
-            "Send /me web to Relevo in a chat, and open the link that you get. On the server: relevo me web",
-            "Envía /yo web a Relevo por chat y abre el enlace que recibas. En el servidor: relevo yo web",
+            "Send /me web to Relevo in a chat, and open the link that you get.\nOn the server: relevo me web",
+            "Envía /yo web a Relevo por chat y abre el enlace que recibas.\nEn el servidor: relevo yo web",
         )
     return _caller(tx, found.member_id)
 

@@ -9,7 +9,6 @@ from engine.kernel import access, gate, members
 from engine.kernel.catalog import Feature
 from engine.kernel.events import MemberRemoved, Tidying
 from engine.kernel.masking import MIN_SECRET_CHARS
-from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.values import Name, Names, local_time
