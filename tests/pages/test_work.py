@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 from playwright.async_api import expect
-from tests.browser.clerk import PRICES, clerk, ended
 
 from storage import files
 from tests.agents.steps import reply_to
+from tests.browser.clerk import PRICES, clerk, ended
 from tests.pages.browsing import MARKUP, checked, downloaded, follow, link_in, press, text_of
 from tests.standins.anthropic import calls, held, says
 from tests.standins.portal import PASSWORD
