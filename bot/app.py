@@ -82,7 +82,7 @@ async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterato
     _migrate(backend)
     everything, key = features(), settings.relevo_secret_key or _key_in(home)
     kernel = Kernel(
-        Config(home, settings.locale, settings.relevo_public_url),
+        Config(home, settings.locale, settings.relevo_public_url, settings.local_url),
         backend=backend,
         vault=Vault(key, settings.credentials),
         dispatcher=LocalDispatcher(),

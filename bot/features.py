@@ -31,8 +31,10 @@ MODULES = (
     "engine.tools.memory.stores",
     "engine.tools.memory.verbs",
     "engine.tools.messages.verbs",
+    "engine.tools.runs.log",
     "engine.tools.runs.verbs",
     "engine.tools.secrets.verbs",
+    "engine.tools.sessions.verbs",
     "engine.tools.shell.verbs",
     "engine.tools.skills.verbs",
     "engine.tools.usage.verbs",
@@ -82,6 +84,7 @@ MODULES = (
     "conversations.usage.cards",
     "conversations.members.commands",
     "conversations.members.cards",
+    "conversations.pages.cards",
 )
 
 

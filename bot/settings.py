@@ -135,6 +135,11 @@ class Settings(BaseSettings):
         return self.database_url or f"sqlite:///{self.relevo_home / 'relevo.db'}"
 
     @property
+    def local_url(self) -> str:
+        host = "localhost" if self.relevo_host in ("0.0.0.0", "::") else self.relevo_host
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @property
     def credentials(self) -> list[str]:
         """The service's own secrets, passwords inside URLs included."""
         given = {name: getattr(self, name) for name in self.model_fields_set if isinstance(getattr(self, name), str)}

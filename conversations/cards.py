@@ -45,6 +45,8 @@ class Card:
     buttons: tuple[Button, ...] = ()
     asks_reply: bool = False
     """The reader is expected to type an answer to this very message."""
+    page: str = ""
+    """The path of the web page that shows more, such as `runs/R-1`. It is linked to where there is a public URL."""
 
     @classmethod
     def saying(cls, text: str, *buttons: Button) -> "Card":

@@ -48,7 +48,7 @@ class ChatCarrier:
         if notice.refresh and not channel.traits.edits:
             card = ending if ending and any(copy.kind == CARD for copy in copies) else Card()
         else:
-            card = declared.render(scene, notice)
+            card = scene.linked(declared.render(scene, notice))
         first = tx.find(Copy, subject=notice.under, address=notice.address) if notice.under else None
         return _Delivery(
             self,

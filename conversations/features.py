@@ -1,11 +1,12 @@
 """What a feature adds to chat: commands, and the cards for its verbs' results and its notices."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from conversations.cards import Button, Card, File
 from conversations.commands import Command, Commands
+from conversations.document import Span, paragraph
 from conversations.port import Message
 from engine.kernel.catalog import F, Feature
 from engine.kernel.phrases import Locale
@@ -32,6 +33,13 @@ class Scene:
         if page.next is None:
             return ()
         return (Button(self.locale("More ›", "Más ›"), self.verb, {**self.args, "cursor": page.next}),)
+
+    def linked(self, card: Card) -> Card:
+        root = self.tx.kernel.config.public_url
+        if not (root and card.page):
+            return card
+        link = Span(self.locale("Open in the browser", "Abrir en el navegador"), url=f"{root}/{card.page}")
+        return replace(card, text=(*card.text, paragraph(link)))
 
     def file(self, file_id: int) -> File:
         return File(*files.content(self.tx, file_id))

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from datetime import date
 
-from conversations.browser.runs import card_of_values
 from fastapi import Response
 
 from bot.pages.visits import Visit
+from conversations.browser.runs import card_of_values
 from conversations.runs.cards import run_buttons
 from conversations.tasks import cards as task_cards
 from engine.kernel.refusals import Refusal

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from bot.mcp.endpoint import Endpoint
+from bot.pages import routes as pages
 from bot.web import api, environments, hooks
 from bot.web.replies import body_of, json_reply, refused
 from conversations.port import Channel, HookRequest
@@ -65,4 +66,5 @@ def build(kernel: Kernel, channels: Mapping[str, Channel], closing: asyncio.Even
     app.router.routes.append(Route("/mcp", Endpoint(kernel)))
     environments.Connect(kernel, closing).mount(app)
     api.Api(kernel).mount(app)
+    pages.mount(app, kernel)
     return app

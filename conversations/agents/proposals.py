@@ -85,8 +85,6 @@ def _review(scene: Scene, proposal: ProposalView) -> Card:
         "No existe nada hasta que confirmes. Para pedir cambios, pégale esto a quien la redactó y añádelos:",
     )
     text += [paragraph(changes), Code(proposal.paste_back)]
-    if proposal.url:
-        text.append(paragraph(Span(_("Open in the browser", "Abrir en el navegador"), url=proposal.url)))
     cut_short = [agent for agent in proposal.agents if len(agent.instructions) > MAX_SHOWN_INSTRUCTION_CHARS]
     return Card(
         _heading(_, proposal),
@@ -96,6 +94,7 @@ def _review(scene: Scene, proposal: ProposalView) -> Card:
             Button(_("Create", "Crear"), "agents.confirm_proposal", which, "primary"),
             Button(_("Discard", "Descartar"), "agents.discard_proposal", which, "danger"),
         ),
+        page=f"proposals/{proposal.id}",
     )
 
 

@@ -112,6 +112,7 @@ def _outcome(scene: Scene, run: Report, *more: Block) -> Card:
         values.fields,
         (*map(scene.file, (*screenshot, *attached)), *values.files),
         (*_cancel(_, run), *retry_button(scene, row, run.id)),
+        page=f"runs/{run.id}",
     )
 
 
@@ -133,7 +134,7 @@ def _progress(scene: Scene, notice: Notice) -> Card:
     else:
         text = tuple(_lines(run.reason if run.state == State.CANCELLED else None, *run.warnings, _effort(_, run)))
     steps = Button(_("Steps", "Pasos"), "bots.report", {"run": run.id})
-    return Card(_title(_, run), text, buttons=(*_cancel(_, run), steps))
+    return Card(_title(_, run), text, buttons=(*_cancel(_, run), steps), page=f"runs/{run.id}")
 
 
 def is_news_to_the_agent(tx: Tx, notice: Notice) -> bool:

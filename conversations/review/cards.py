@@ -21,7 +21,7 @@ from storage.tables import Copy, Decision, Member, Notice, Run
 feature = ChatFeature()
 
 MAX_BATCH_ITEMS = 8
-_HEADINGS = {
+HEADINGS = {
     State.OPEN: runs.STATE_NAMES[runs.State.NEEDS_REVIEW],
     State.ANSWERED: Phrase("Decided", "Decidida"),
     State.EXPIRED: Phrase("Expired", "Caducada"),
@@ -32,7 +32,7 @@ _HEADINGS = {
 def card_of(scene: Scene, decision: Decision, *, reminder: bool = False) -> Card:
     _, brief, ref = scene.locale, Brief.load(decision.brief), decision_ref(decision.id)
     state = decisions.state_of(scene.tx, decision)
-    title = [_.say(_HEADINGS[state]), ref, *([_.say(brief.title)] if brief.title else [])]
+    title = [_.say(HEADINGS[state]), ref, *([_.say(brief.title)] if brief.title else [])]
     text: list[Block] = []
     if reminder and state == State.OPEN:
         text.append(paragraph(Span(_("Reminder", "Recordatorio"), italic=True)))
@@ -52,7 +52,8 @@ def card_of(scene: Scene, decision: Decision, *, reminder: bool = False) -> Card
     else:
         text.append(paragraph(Span("\n".join(_once_settled(scene, decision)), bold=True)))
         buttons = _ask_again(_, decision)
-    return Card(" · ".join(title), tuple(text), files=tuple(map(scene.file, brief.files)), buttons=tuple(buttons))
+    files = tuple(map(scene.file, brief.files))
+    return Card(" · ".join(title), tuple(text), files=files, buttons=tuple(buttons), page=f"decisions/{ref}")
 
 
 def _ask_again(_: Locale, decision: Decision) -> list[Button]:
@@ -130,7 +131,7 @@ def _batch_card(scene: Scene, batch: list[Decision]) -> Card:
     if shown:
         together = [option for option in Brief.load(shown[0].brief).options if option.tone != "plain"]
         buttons += [_button(_, o, "decisions.answer_all", {"ids": refs}, f" ({len(refs)})") for o in together]
-    heading = _.say(_HEADINGS[State.OPEN if shown else State.ANSWERED])
+    heading = _.say(HEADINGS[State.OPEN if shown else State.ANSWERED])
     return Card(f"{heading} · {_.number(len(still_open) or len(batch))}", tuple(text), buttons=tuple(buttons))
 
 
@@ -225,7 +226,7 @@ def _mine(scene: Scene, page: Page[DecisionView]) -> Card:
         for view in page.items
     ]
     opens = [Button(_("Open {ref}", "Abrir {ref}", ref=v.id), "decisions.get", {"decision": v.id}) for v in page.items]
-    return Card(_.say(_HEADINGS[State.OPEN]), (bullets(lines),), buttons=(*opens, *scene.more(page)))
+    return Card(_.say(HEADINGS[State.OPEN]), (bullets(lines),), buttons=(*opens, *scene.more(page)), page="review")
 
 
 @feature.result("allowances.list")

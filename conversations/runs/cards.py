@@ -2,7 +2,7 @@ from conversations.cards import Button, Card
 from conversations.commands import Command
 from conversations.document import Block, Code, bullets, paragraph
 from conversations.features import ChatFeature, Scene
-from engine.kernel.phrases import Phrase, shortened
+from engine.kernel.phrases import Locale, Phrase, shortened
 from engine.kernel.runs import STATE_NAMES, UNFINISHED, State
 from engine.kernel.values import Page
 from engine.tools.runs.verbs import AuditRecord, RunRecord, RunView
@@ -50,7 +50,7 @@ def _runs(scene: Scene, page: Page[RunView]) -> Card:
         return Card.saying(_("Nothing has run for you yet.", "Aún no se ha ejecutado nada para ti."))
     lines = [f"{_heading(scene, run)} · {_.when(run.created_at)}" for run in page.items]
     opens = [Button(run.id, "runs.get", {"run": run.id}) for run in page.items]
-    return Card(_("Your runs", "Tus ejecuciones"), (bullets(lines),), buttons=(*opens, *scene.more(page)))
+    return Card(_("Your runs", "Tus ejecuciones"), (bullets(lines),), buttons=(*opens, *scene.more(page)), page="runs")
 
 
 @feature.result("runs.get")
@@ -59,11 +59,14 @@ def _run(scene: Scene, run: RunRecord) -> Card:
     text: list[Block] = [paragraph(line) for line in (run.reason, *run.warnings) if line]
     if run.log:
         text.append(Code("\n".join(shortened(line, 240) for line in run.log[-MAX_LOG_LINES:])))
-    buttons = [Button(_("Retry", "Reintentar"), "runs.retry", {"run": run.id})] * run.can_retry
-    if run.state in UNFINISHED:
-        buttons.append(Button(_("Cancel", "Cancelar"), "runs.cancel", {"run": run.id}, "danger"))
     fields = ((_("Started", "Inicio"), _.when(run.created_at)), (_("Cost", "Coste"), _.usd(run.cost_usd)))
-    return Card(_heading(scene, run), tuple(text), fields, buttons=tuple(buttons))
+    return Card(_heading(scene, run), tuple(text), fields, buttons=run_buttons(_, run), page=f"runs/{run.id}")
+
+
+def run_buttons(_: Locale, run: RunView) -> tuple[Button, ...]:
+    retry = Button(_("Retry", "Reintentar"), "runs.retry", {"run": run.id})
+    cancel = Button(_("Cancel", "Cancelar"), "runs.cancel", {"run": run.id}, "danger")
+    return (retry,) * run.can_retry + (cancel,) * (run.state in UNFINISHED)
 
 
 @feature.result("runs.cancel")

@@ -47,7 +47,9 @@ def _rows(scene: Scene, page: RowPage) -> Card:
     lines = Items(tuple((wording.row_line(_, row, columns, first),) for row in page.items))
     verb = "rows.restore" if scene.args.get("deleted") else "rows.get"
     opens = [Button(f"↩ {row.id}" if verb == "rows.restore" else row.id, verb, {"row": row.id}) for row in page.items]
-    return Card(page.table_name, (lines,), buttons=(*opens[: 2 * ROWS_A_CARD], *scene.more(page)))
+    return Card(
+        page.table_name, (lines,), buttons=(*opens[: 2 * ROWS_A_CARD], *scene.more(page)), page=f"tables/{page.table}"
+    )
 
 
 @feature.result("rows.get", "rows.add", "rows.update", "rows.restore")
@@ -78,7 +80,8 @@ def _row(scene: Scene, row: RowRecord) -> Card:
     ]
     history = Button(_("History", "Historial"), "rows.history", {"row": row.id, "limit": ROWS_A_CARD})
     buttons = (*(task_buttons(_, row.id, row.task) if row.task else ()), *moves[:MAX_STATUS_BUTTONS], history)
-    return Card(" · ".join(filter(None, (row.id, wording.title_of(_, row)[1]))), tuple(text), buttons=buttons)
+    title = " · ".join(filter(None, (row.id, wording.title_of(_, row)[1])))
+    return Card(title, tuple(text), buttons=buttons, page=f"rows/{row.id}")
 
 
 def _task_lines(_: Locale, task: TaskView) -> list[str]:

@@ -1,3 +1,5 @@
+from urllib.parse import urlencode
+
 from conversations.cards import Button, Card
 from conversations.document import Block, Heading, Items, Span, Table, bullets, paragraph
 from conversations.features import ChatFeature, Scene
@@ -81,7 +83,7 @@ def _table(scene: Scene, table: TableView, *more: Block) -> Card:
     if any(column.type in CHOICES for column in table.columns):
         buttons.insert(1, Button(_("Board", "Tablero"), "tables.board", {"table": table.id}))
     title = f"{table.id} · {_heading(_, table.name, table.rows)}"
-    return Card(title, (_columns(_, table.columns), *more), fields, buttons=tuple(buttons))
+    return Card(title, (_columns(_, table.columns), *more), fields, buttons=tuple(buttons), page=f"tables/{table.id}")
 
 
 @feature.result("tables.sample")
@@ -186,7 +188,8 @@ def _board(scene: Scene, board: Board) -> Card:
         text += [Heading((Span(label),)), Items(tuple(lines))] if lines else [paragraph(Span(label, bold=True))]
         where = {"table": board.table.id, "where": {board.column: pile.value}, "limit": ROWS_A_CARD}
         buttons += [Button(label, "rows.list", where)] * bool(pile.count)
-    return Card(f"{board.table.name} · {board.column}", tuple(text), buttons=tuple(buttons))
+    page = f"tables/{board.table.id}/board?{urlencode({'column': board.column})}"
+    return Card(f"{board.table.name} · {board.column}", tuple(text), buttons=tuple(buttons), page=page)
 
 
 @feature.result("rows.summary")

@@ -57,9 +57,8 @@ def _card(scene: Scene, now: Progress) -> Card:
         text, buttons = _going(_, now)
     what = now.rows[0] if now.count == len(now.rows) == 1 else _("{n:# row|# rows}", "{n:# fila|# filas}", n=now.count)
     title = " · ".join([now.id, now.table_name, *[what] * bool(now.count), now.agent])
-    return Card(
-        title, (Quote((paragraph(now.instruction),)), *text, *map(paragraph, now.notes)), buttons=tuple(buttons)
-    )
+    text = [Quote((paragraph(now.instruction),)), *text, *map(paragraph, now.notes)]
+    return Card(title, tuple(text), buttons=tuple(buttons), page=f"tables/{now.table}")
 
 
 def _saved(_: Locale, now: Progress) -> tuple[list[Block], list[Button]]:
@@ -224,15 +223,12 @@ def _tasks(scene: Scene, page: Page[TaskLine]) -> Card:
         return Card.saying(_("There are no row tasks yet.", "Aún no hay tareas de fila."))
 
     def line(task: TaskLine) -> str:
-        minutes, seconds = divmod(round(task.duration_s or 0), 60)
-        took = "" if task.duration_s is None else f"{minutes} min {seconds} s".removeprefix("0 min ")
-        head = (task.run, task.table, task.row, _.say(STATE_NAMES[task.state]), took)
+        head = (task.run, task.table, task.row, _.say(STATE_NAMES[task.state]), _.duration(task.duration_s))
         return f"{' · '.join(filter(None, head))}\n{task.instruction}"
 
     logs = [Button(task.run, "runs.get", {"run": task.run}) for task in page.items]
-    return Card(
-        _("Row tasks", "Tareas de fila"), (bullets(list(map(line, page.items))),), buttons=(*logs, *scene.more(page))
-    )
+    lines = bullets(list(map(line, page.items)))
+    return Card(_("Row tasks", "Tareas de fila"), (lines,), buttons=(*logs, *scene.more(page)), page="row-tasks")
 
 
 def _rule_text(_: Locale, rule: RuleView) -> str:

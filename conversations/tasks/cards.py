@@ -66,6 +66,7 @@ def _status(scene: Scene, task: Task) -> Card:
         _heading(_, ref, task.title, task.result or task.state),
         fields=tuple((label, shortened(value, MAX_FIELD_CHARS)) for label, value in fields.items() if value),
         buttons=tuple(_buttons(_, task)),
+        page=f"tasks/{ref}",
     )
 
 
@@ -138,7 +139,7 @@ def _tasks(scene: Scene, page: Page[TaskSummary]) -> Card:
         return Card(_("Tasks", "Tareas"), (paragraph(hint),))
     lines = [_heading(_, task.id, task.title, task.result or task.state) for task in page.items]
     opens = [Button(task.id, "tasks.get", {"task": task.id}) for task in page.items]
-    return Card(_("Tasks", "Tareas"), (bullets(lines),), buttons=(*opens, *scene.more(page)))
+    return Card(_("Tasks", "Tareas"), (bullets(lines),), buttons=(*opens, *scene.more(page)), page="tasks")
 
 
 @feature.result("tasks.timeline")
@@ -165,13 +166,7 @@ def _closing_note(scene: Scene, notice: Notice) -> Card:
     _, task, told = scene.locale, scene.tx.get(Task, notice.payload["task"]), notice.payload["closing"]
     text: list[Block] = [paragraph(Span(_.say(Phrase.load(told["reason"])), bold=True))] if told["reason"] else []
     text.append(_labelled(_("Asked", "Se pidió"), shortened(task.outcome, MAX_FIELD_CHARS)))
-    if told["produced"]:
-        text.append(_labelled(_("Produced", "Resultado"), told["produced"]))
-    text += _section(_("Artifacts", "Entregables"), told["artifacts"])
-    text += _section(_("Checks made", "Comprobaciones"), told["checks"])
-    text += _section(_("Verified", "Verificado"), told["facts"])
-    text += _section(_("Assumed", "Supuestos"), told["assumptions"])
-    text += _section(_("Open risks", "Riesgos abiertos"), told["risks"])
+    text += findings(_, told)
     actions = [f"{_.say(Phrase.load(a['summary']))}: {_.say(OUTCOME_NAMES[a['outcome']])}" for a in told["actions"]]
     if told["earlier_actions"]:
         actions.insert(0, _("And {n:number} earlier ones.", "Y {n:number} anteriores.", n=told["earlier_actions"]))
@@ -187,6 +182,18 @@ def _closing_note(scene: Scene, notice: Notice) -> Card:
         files=tuple(map(scene.file, told["files"])),
         buttons=tuple(_buttons(_, task)) if task.closed_at else (),
     )
+
+
+def findings(_: Locale, told: Mapping[str, Any]) -> list[Block]:
+    text: list[Block] = []
+    if told["produced"]:
+        text.append(_labelled(_("Produced", "Resultado"), told["produced"]))
+    text += _section(_("Artifacts", "Entregables"), told["artifacts"])
+    text += _section(_("Checks made", "Comprobaciones"), told["checks"])
+    text += _section(_("Verified", "Verificado"), told["facts"])
+    text += _section(_("Assumed", "Supuestos"), told["assumptions"])
+    text += _section(_("Open risks", "Riesgos abiertos"), told["risks"])
+    return text
 
 
 def _labelled(label: str, text: str) -> Block:

@@ -64,7 +64,7 @@ def _usage(scene: Scene, usage: Usage) -> Card:
         text.append(paragraph(unpriced))
     spans = [days for days in (1, 7, 30) if days != usage.days]
     buttons = tuple(Button(_period(_, days), "usage.get", {"days": days}) for days in spans)
-    return Card(f"{_('Usage', 'Consumo')} · {_period(_, usage.days)}", tuple(text), buttons=buttons)
+    return Card(f"{_('Usage', 'Consumo')} · {_period(_, usage.days)}", tuple(text), buttons=buttons, page="usage")
 
 
 @feature.result("usage.raise")

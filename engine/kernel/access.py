@@ -17,6 +17,7 @@ MAX_AUDITED_CHARS = 2000
 _WAYS = {
     Via.CHAT: Phrase("from chat", "desde el chat"),
     Via.CLI: Phrase("from the command line", "desde la línea de comandos"),
+    Via.WEB: Phrase("from the web pages", "desde las páginas web"),
     Via.API: Phrase("with an API key", "con una clave de API"),
     Via.AGENT: Phrase("by an agent", "por un agente"),
     Via.JOB: Phrase("by a scheduled job", "por una tarea programada"),

@@ -47,6 +47,8 @@ class Config:
     locale: Locale
     """The organisation's language and zone."""
     public_url: str | None = None
+    local_url: str = "http://localhost"
+    """Where a browser on this same machine finds the pages."""
 
 
 class Kernel:

@@ -78,6 +78,10 @@ class Locale(Formatter):
     def usd(self, amount: float) -> str:
         return self.number(amount, "#,##0.00##" if amount < 0.1 else "#,##0.00") + " USD"
 
+    def duration(self, seconds: float | None) -> str:
+        minutes, rest = divmod(round(seconds or 0), 60)
+        return "" if seconds is None else f"{minutes} min {rest} s".removeprefix("0 min ")
+
     def format_field(self, value: Any, format_spec: str) -> str:
         if isinstance(value, Phrase):
             return self.say(value)

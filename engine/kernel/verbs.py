@@ -29,6 +29,8 @@ class Effect(StrEnum):
 class Via(StrEnum):
     CHAT = "chat"
     CLI = "cli"
+    WEB = "web"
+    """A member who is signed in to the pages."""
     API = "api"
     AGENT = "agent"
     JOB = "job"
@@ -40,7 +42,7 @@ ANYONE = frozenset(Via)
 MODELS = frozenset({Via.AGENT, Via.MCP})
 NO_AGENT = ANYONE - MODELS - {Via.JOB}
 """Not one of ours, an assistant that comes by MCP, or a job that either may have made."""
-IN_PERSON = frozenset({Via.CHAT, Via.CLI})
+IN_PERSON = frozenset({Via.CHAT, Via.CLI, Via.WEB})
 
 
 @dataclass(frozen=True)

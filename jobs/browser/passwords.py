@@ -59,10 +59,10 @@ def unset(tx: Tx, bot: Bot) -> list[str]:
 def how_to_set(bot: Bot, name: str) -> Refusal:
     return NeedsPerson(
         Code.CONFLICT,
-        "The secret “{name}” is not set. An admin can set it on the server, never in chat: "
-        "relevo secret {name} --bot {bot}",
-        "El secreto «{name}» no está definido. Un administrador puede guardarlo en el servidor, nunca por chat: "
-        "relevo secret {name} --bot {bot}",
+        "The secret “{name}” is not set. Never type it in chat. An admin gets a page to enter it with:\n"
+        "/me secret {name} bot={bot}\nOr on the server: relevo secret {name} --bot {bot}",
+        "El secreto «{name}» no está definido. No lo escribas en el chat. Un administrador obtiene una página para "
+        "introducirlo con:\n/yo secreto {name} bot={bot}\nO en el servidor: relevo secret {name} --bot {bot}",
         name=name,
         bot=bot_ref(bot.id),
     )

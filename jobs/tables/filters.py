@@ -135,11 +135,9 @@ def _spelt(call: Call, slot: ColumnElement[Any], text: str, *, whole: bool) -> C
     forms = [_forms(letter) for letter in text.strip()[:MAX_SOUGHT_CHARS]]
     if call.tx.kernel.db.backend.engine.dialect.name == "sqlite":
         glob = "".join(f"[{each}]" if len(each) > 1 or each in "*?[" else each for each in forms)
-        if not whole:
-            return slot.bool_op("GLOB")(f"*{glob}*")
         # Several times quicker, and it rules out nearly every row.
         like = "".join(each[0] if each.isascii() else "_" for each in forms)
-        return slot.like(like) & slot.bool_op("GLOB")(glob)
+        return slot.like(like if whole else f"%{like}%") & slot.bool_op("GLOB")(glob if whole else f"*{glob}*")
     pattern = "".join("[" + "".join(f"\\U{ord(form):08x}" for form in each) + "]" for each in forms)
     return slot.regexp_match(f"^{pattern}$" if whole else pattern)
 

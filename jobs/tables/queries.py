@@ -1,9 +1,10 @@
 """Reading many rows: a page, a summary, a board."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Text, cast, func, select
 
 from engine.kernel.catalog import Feature
 from engine.kernel.phrases import Phrase
@@ -12,7 +13,7 @@ from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Names, Page, Switch
-from engine.kernel.verbs import Call, Effect, Errand, Stakes
+from engine.kernel.verbs import Call, Effect, Errand, Stakes, Via
 from jobs.tables import cells, columns, filters, reach, readings, records, views
 from jobs.tables.columns import CHOICES, Column, Value
 from jobs.tables.filters import Where
@@ -25,6 +26,7 @@ feature = Feature()
 
 MAX_GROUPS = 200
 ROWS_A_PILE = 3
+MAX_BOARD_ROWS = ROWS_A_PILE * (columns.MAX_OPTIONS + 1)
 
 
 @dataclass(frozen=True)
@@ -130,23 +132,53 @@ async def board(errand: Errand, table: Name, column: Name | None = None, where: 
     def read(tx: Tx) -> Board:
         call = Call(tx, errand.caller)
         sheet = reach.table(call, table, "read")
-        by, matching = _board_column(sheet, column), filters.conditions(call, sheet, where)
-        counts = {group.by[by.name]: group.count for group in _groups(tx, sheet, matching, [by], [])}
-
-        def pile(value: str | None) -> Pile:
-            most = min(ROWS_A_PILE, counts.get(value, 0))
-            ids = records.ids_where(tx, sheet, *matching, ROWS.c[by.slot] == value, most=most)
-            return Pile(
-                value, counts.get(value, 0), [views.row_view(call, sheet, r) for r in records.fetch(tx, sheet, ids)]
-            )
-
-        piles = [pile(value) for value in (*by.options, *[None] * (None in counts))]
-        return Board(views.summary_of(call, sheet), by.name, piles)
+        return _board(call, sheet, column, filters.conditions(call, sheet, where), ROWS_A_PILE)
 
     found = await errand.claim.kernel.read(read)
     shown = [number_in(row.id, "L") or 0 for pile in found.piles for row in pile.rows]
     await errand.claim.write(lambda tx, run: readings.note(tx, readings.reader(errand.caller), shown))
     return found
+
+
+# These go through every row too. Only the pages call them, and never from the writer.
+@feature.verb("rows.board", needs=Permission.TABLE_READ, effect=Effect.READ, callers=frozenset({Via.WEB}))
+def full_board(call: Call, table: Name, column: Name | None = None, limit: Limit = PAGE_SIZE) -> Board:
+    """Get a pile for each option of a status or select column, with its first rows."""
+    return _board(call, reach.table(call, table, "read"), column, [], limit)
+
+
+@feature.verb("rows.calendar", needs=Permission.TABLE_READ, effect=Effect.READ, callers=frozenset({Via.WEB}))
+def calendar(call: Call, table: Name, month: date, column: Name | None = None, limit: Limit = ROWS_A_PILE) -> Board:
+    """Get a pile for each day of a month that a date column has, with its first rows."""
+    sheet = reach.table(call, table, "read")
+    candidates = [columns.named(columns_of(sheet), column)] if column else columns_of(sheet)
+    by = next((candidate for candidate in candidates if candidate.type == "date"), None)
+    if by is None:
+        raise Refusal(
+            Code.INVALID,
+            "A calendar needs a date column. To make one: /table column TABLE COLUMN type=date",
+            "Un calendario necesita una columna de fecha. Para tener una: /tabla columna TABLA COLUMNA tipo=fecha",
+        )
+    slot = ROWS.c[by.slot]
+    piles = _piles(call, sheet, func.substr(slot, 1, 10), [slot.like(f"{month:%Y-%m}-%")], limit)
+    return Board(views.summary_of(call, sheet), by.name, [piles[day] for day in sorted(piles)])
+
+
+def _board(call: Call, sheet: Sheet, column: str | None, matching: list[filters.Condition], most: int) -> Board:
+    by = _board_column(sheet, column)
+    found = _piles(call, sheet, ROWS.c[by.slot], matching, min(most, MAX_BOARD_ROWS // (len(by.options) + 1)))
+    piles = [found.get(value) or Pile(value, 0, []) for value in (*by.options, *[None] * (None in found))]
+    return Board(views.summary_of(call, sheet), by.name, piles)
+
+
+def _piles(call: Call, sheet: Sheet, key: Any, matching: list[filters.Condition], most: int) -> dict[Any, Pile]:
+    """In one pass, since looking for each pile's first rows apart takes a pass for every small one."""
+    listing = select(key, func.aggregate_strings(cast(ROWS.c.id, Text), ",")).where(*records.live(sheet), *matching)
+    ids = {value: listed.split(",") for value, listed in call.tx.execute(listing.group_by(key))}
+    first = {value: sorted(map(int, listed))[:most] for value, listed in ids.items()}
+    rows = records.fetch(call.tx, sheet, [row_id for shown in first.values() for row_id in shown])
+    seen = {row.id: views.row_view(call, sheet, row) for row in rows}
+    return {value: Pile(value, len(ids[value]), [seen[n] for n in first[value] if n in seen]) for value in ids}
 
 
 def _groups(

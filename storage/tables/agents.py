@@ -115,10 +115,10 @@ class KnownUrl(SQLModel, table=True):
 class Spend(SQLModel, table=True):
     """One model call."""
 
-    __table_args__ = (sparse_index("held", "run_id", "agent_id"),)
+    __table_args__ = (sparse_index("held", "run_id", "agent_id"), Index(None, "day", "agent_id", "member_id", "model"))
 
     id: int = serial()
-    day: str = Field(index=True)
+    day: str
     run_id: int = big()
     agent_id: str = Field(foreign_key="agent.id")
     member_id: int | None = big(default=None, foreign_key="member.id")

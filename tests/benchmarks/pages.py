@@ -5,11 +5,10 @@ import re
 from datetime import UTC, datetime, timedelta
 from statistics import median
 
-from storage.tables.bots import BotStep
-
 from bot import app
 from engine.kernel import gate
 from storage.tables import Agent, Run, Spend, Step
+from storage.tables.bots import BotStep
 from storage.tables.sheets import Assignment, RowTask
 from tests.benchmarks.rig import an_office, cpu_s, memory_mib, now
 from tests.benchmarks.tables import ROWS, write_leads

@@ -40,6 +40,14 @@ class RunRecord(RunView):
 
 
 @dataclass(frozen=True)
+class FileRecord:
+    id: str
+    name: str
+    media_type: str
+    size: int
+
+
+@dataclass(frozen=True)
 class AuditRecord:
     at: datetime
     member: str | None
@@ -58,7 +66,7 @@ def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None) ->
     where = [col(Run.requester_id) == call.member.id, ~col(Run.awaited) | col(Run.fingerprint).is_not(None)]
     where += [col(Run.id) < int(cursor)] if cursor else []
     rows = call.tx.select(Run, *where, order_by=[col(Run.id).desc()], limit=limit + 1)
-    return page_of(rows, limit, lambda run: _view(call, run), lambda run: run.id)
+    return page_of(rows, limit, lambda run: view_of(call, run), lambda run: run.id)
 
 
 @feature.verb("runs.get", needs=Permission.RUN_READ, effect=Effect.READ, private=True, audited=True)
@@ -66,7 +74,7 @@ def get(call: Call, run: Name) -> RunRecord:
     """Get a run's state, output, warnings and log."""
     found, locale = openable(call, run), members.locale_of(call.tx, call.member)
     return RunRecord(
-        **vars(_view(call, found)),
+        **vars(view_of(call, found)),
         output=found.output,
         warnings=[locale.say(Phrase.load(warning)) for warning in found.warnings],
         log=list(filter(None, map(transcript.logged, journal.steps_of(call.tx, found)))),
@@ -78,7 +86,7 @@ def cancel(call: Call, run: Name) -> RunView:
     """Stop a run, and withdraw its decisions."""
     found = _own(call, run)
     runs.cancel(call.tx, found, stopped_by(call.member))
-    return _view(call, call.tx.get(Run, found.id))
+    return view_of(call, call.tx.get(Run, found.id))
 
 
 @feature.verb("runs.retry", needs=Permission.AGENT_RUN, effect=Effect.REVERSIBLE, callers=NO_AGENT)
@@ -94,7 +102,7 @@ def retry(call: Call, run: Name) -> RunView:
             ref=run_ref(found.id),
         )
     key = f"retry:{found.id}"
-    return _view(call, tx.find(Run, key=key) or tx.update(again(tx, found), key=key, retry_of=found.id))
+    return view_of(call, tx.find(Run, key=key) or tx.update(again(tx, found), key=key, retry_of=found.id))
 
 
 @feature.verb("results.read", needs=None, effect=Effect.READ, audited=True)
@@ -102,6 +110,13 @@ def read_result(call: Call, ref: Name, offset: Annotated[int, Field(ge=0)] = 0) 
     """Read a page of a long result, from a character offset."""
     file = stored_file(call, ref)
     return toolbox.page_of(call.tx.mask(files.load(call.tx, file.id).decode(errors="replace")), ref, offset)
+
+
+@feature.verb("runs.file", needs=Permission.RUN_READ, effect=Effect.READ, callers=NO_AGENT, private=True, audited=True)
+def get_file(call: Call, file: Name) -> FileRecord:
+    """Get a stored file's name and size. A key that covers this can download it, with GET /files/F-1."""
+    found = stored_file(call, file)
+    return FileRecord(f"F-{found.id}", found.name, found.media_type, found.size)
 
 
 @feature.verb("audit.list", needs=Permission.AUDIT_READ, effect=Effect.READ, private=True)
@@ -180,7 +195,7 @@ def _can_retry(call: Call, run: Run) -> bool:
     return run.state in (runs.State.FAILED, runs.State.TIMEOUT) and bool(call.tx.kernel.catalog.kinds[run.kind].retry)
 
 
-def _view(call: Call, run: Run) -> RunView:
+def view_of(call: Call, run: Run) -> RunView:
     locale, reason = members.locale_of(call.tx, call.member), runs.reason_of(run)
     return RunView(
         id=run_ref(run.id),

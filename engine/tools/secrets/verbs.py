@@ -17,7 +17,7 @@ from storage.tables import Agent, Secret
 feature = Feature()
 
 SecretName = Annotated[str, StringConstraints(pattern="^[A-Za-z_][A-Za-z0-9_]{0,63}$", to_upper=True)]
-_NOT_IN_CHAT = frozenset({Via.CLI, Via.API})
+_NOT_IN_CHAT = frozenset({Via.CLI, Via.WEB, Via.API})
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,11 @@ def usable(tx: Tx, caller: Caller, name: str, host: str = "HOST") -> Secret:
     if secret is None:
         raise NeedsPerson(
             Code.NOT_FOUND,
-            "The secret {name} is not set. An admin can set it on the server, never in chat:\n"
-            "relevo secret {name} --hosts {host}",
-            "El secreto {name} no está definido. Un administrador puede guardarlo en el servidor, nunca por chat:\n"
-            "relevo secret {name} --hosts {host}",
+            "The secret {name} is not set. Never type it in chat. An admin gets a page to enter it with:\n"
+            "/me secret {name} hosts={host}\nOr on the server: relevo secret {name} --hosts {host}",
+            "El secreto {name} no está definido. No lo escribas en el chat. Un administrador obtiene una página "
+            "para introducirlo con:\n/yo secreto {name} hosts={host}\n"
+            "O en el servidor: relevo secret {name} --hosts {host}",
             name=shortened(name.upper(), 64),
             host=host,
         )

@@ -42,6 +42,8 @@ class Usage:
     total: Spending
     by_agent: list[Spending]
     by_member: list[Spending]
+    by_day: list[Spending]
+    """Every day, oldest first, named by its date."""
     today: Today
     """The organisation's budget."""
     unpriced: list[str]
@@ -59,10 +61,12 @@ class Price:
 def get(call: Call, days: Annotated[int, Field(ge=1, le=366)] = 1) -> Usage:
     """Get the tokens and money spent over the last days: yours, or for admins, everyone's."""
     tx = call.tx
-    where = [col(Spend.day) > (date.fromisoformat(budget.today(tx)) - timedelta(days=days)).isoformat()]
+    last = date.fromisoformat(budget.today(tx))
+    on_day: dict[str, list[Any]] = {str(last - timedelta(days=ago)): [] for ago in reversed(range(days))}
+    where: list[Any] = [col(Spend.day).between(min(on_day), max(on_day))]
     if not may(call.member, Permission.BUDGET_MANAGE):
         where.append(col(Spend.member_id) == call.member.id)
-    keys = (col(Spend.agent_id), col(Spend.member_id), col(Spend.model))
+    keys = (col(Spend.day), col(Spend.agent_id), col(Spend.member_id), col(Spend.model))
     sums = (func.count(), *(func.sum(col(column)) for column in _SUMMED))
     rows = tx.execute(select(*keys, *sums).where(*where).group_by(*keys)).all()
 
@@ -73,9 +77,12 @@ def get(call: Call, days: Annotated[int, Field(ge=1, le=366)] = 1) -> Usage:
         lines = [_spending(tx.get(model, key).name, group) for key, group in groups.items() if key]
         return sorted(lines, key=lambda line: -line.cost_usd)[:MAX_LINES]
 
-    unpriced = sorted({row.model for row in rows if not prices.is_priced(tx, row.model)})
+    for row in rows:
+        on_day[row.day].append(row)
+    by_day = [_spending(day, group) for day, group in on_day.items()]
+    unpriced = sorted(model for model in {row.model for row in rows} if not prices.is_priced(tx, model))
     today = _today(call, budget.ORGANISATION, budget.organisation_base(tx))
-    return Usage(days, _spending("total", list(rows)), by(0, Agent), by(1, Member), today, unpriced)
+    return Usage(days, _spending("total", list(rows)), by(1, Agent), by(2, Member), by_day, today, unpriced)
 
 
 @feature.verb("usage.raise", needs=Permission.BUDGET_MANAGE, effect=Effect.REVERSIBLE, callers=NO_AGENT)
@@ -102,5 +109,5 @@ def _today(call: Call, scope: str, base: int) -> Today:
 
 
 def _spending(name: str, rows: list[Any]) -> Spending:
-    calls, cost, *tokens = (sum(int(row[column]) for row in rows) for column in range(3, 4 + len(_SUMMED)))
+    calls, cost, *tokens = (sum(int(row[column]) for row in rows) for column in range(4, 5 + len(_SUMMED)))
     return Spending(name, calls, cost / MICROS, *tokens)
