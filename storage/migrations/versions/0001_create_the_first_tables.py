@@ -277,9 +277,10 @@ def upgrade() -> None:
         sa.Column("data", sa.Text(), nullable=False),
         sa.Column("caused_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_task_event")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("task_event", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_task_event_topic_at"), ["topic", "at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_task_event_topic_id"), ["topic", "id"], unique=False)
 
     op.create_table(
         "account",
@@ -662,6 +663,31 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "web_link",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("member_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("verb", sa.String(), nullable=True),
+        sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_web_link_member_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_web_link")),
+    )
+    with op.batch_alter_table("web_link", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_web_link_member_id"), ["member_id"], unique=False)
+
+    op.create_table(
+        "web_session",
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("member_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("expires_at", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_web_session_member_id")),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_web_session")),
+    )
+    with op.batch_alter_table("web_session", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_web_session_member_id"), ["member_id"], unique=False)
+
+    op.create_table(
         "addressee",
         sa.Column("decision_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("who", sa.String(), nullable=False),
@@ -909,6 +935,7 @@ def upgrade() -> None:
         sa.Column("next_at", sa.Float(), nullable=True),
         sa.Column("timer_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("address", sa.String(), nullable=False),
+        sa.Column("under", sa.String(), nullable=True),
         sa.Column("notify", sa.String(), nullable=False),
         sa.Column("pattern", sa.String(), nullable=True),
         sa.Column("failing", sa.String(), nullable=True),
@@ -927,6 +954,13 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_job_member_id"), ["member_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_job_name_key"), ["name_key"], unique=False)
         batch_op.create_index(batch_op.f("ix_job_shared_listing_id"), ["shared", "listing", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_job_under"),
+            ["under"],
+            unique=False,
+            sqlite_where=sa.text("under IS NOT NULL"),
+            postgresql_where=sa.text("under IS NOT NULL"),
+        )
 
     op.create_table(
         "mcp_tool",
@@ -1115,7 +1149,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_spend")),
     )
     with op.batch_alter_table("spend", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_spend_day"), ["day"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_spend_day_agent_id_member_id_model"), ["day", "agent_id", "member_id", "model"], unique=False
+        )
         batch_op.create_index(
             batch_op.f("ix_spend_held_run_id_agent_id"),
             ["held", "run_id", "agent_id"],
@@ -1150,7 +1186,7 @@ def upgrade() -> None:
         sa.Column("wait", sa.Text(), nullable=True),
         sa.Column("topic", sa.String(), nullable=True),
         sa.Column("listens_since", sa.Float(), nullable=False),
-        sa.Column("last_event", sa.Text(), nullable=True),
+        sa.Column("heard", sa.Text(), nullable=False),
         sa.Column("asked", sa.Text(), nullable=False),
         sa.Column("closing", sa.Text(), nullable=True),
         sa.Column("created_at", sa.Float(), nullable=False),
