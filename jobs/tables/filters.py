@@ -6,7 +6,7 @@ from functools import cache
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Float, case, cast, exists, false, func, or_, select, true
+from sqlalchemy import ColumnElement, Float, LargeBinary, case, cast, exists, false, func, or_, select, true
 from sqlmodel import col
 
 from engine.kernel.phrases import folded, shortened
@@ -135,9 +135,13 @@ def _spelt(call: Call, slot: ColumnElement[Any], text: str, *, whole: bool) -> C
     forms = [_forms(letter) for letter in text.strip()[:MAX_SOUGHT_CHARS]]
     if call.tx.kernel.db.backend.engine.dialect.name == "sqlite":
         glob = "".join(f"[{each}]" if len(each) > 1 or each in "*?[" else each for each in forms)
-        # Several times quicker, and it rules out nearly every row.
-        like = "".join(each[0] if each.isascii() else "_" for each in forms)
-        return slot.like(like if whole else f"%{like}%") & slot.bool_op("GLOB")(glob if whole else f"*{glob}*")
+        # LIKE is several times quicker, and rules out nearly every row: by the letters that take no accent,
+        # and in a text that has no accents, by all of them.
+        loose = "".join(each[0] if each.isascii() else "_" for each in forms)
+        bare, rest = "".join(each[0] for each in forms), "" if whole else "%"
+        has_accents = func.length(slot) != func.length(cast(slot, LargeBinary))
+        likely = slot.like(rest + loose + rest) & (slot.like(rest + bare + rest) | has_accents)
+        return likely & slot.bool_op("GLOB")(glob if whole else f"*{glob}*")
     pattern = "".join("[" + "".join(f"\\U{ord(form):08x}" for form in each) + "]" for each in forms)
     return slot.regexp_match(f"^{pattern}$" if whole else pattern)
 

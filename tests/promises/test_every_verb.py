@@ -33,6 +33,8 @@ def declared(office):
         ("api", Via.API, "member"),
         ("mcp", Via.MCP, "reviewer"),
         ("mcp", Via.MCP, "member"),
+        ("page", Via.WEB, "reviewer"),
+        ("page", Via.WEB, "member"),
     ],
 )
 async def test_by_every_way_in_a_member_goes_exactly_as_far_as_their_role(office, way, via, role):

@@ -1,8 +1,11 @@
 """Calls any verb by each way in, and says how it came out: `allowed`, or the code of its refusal."""
 
+import json
 import re
+from types import SimpleNamespace
 from uuid import uuid4
 
+from bot.pages.visits import SESSION_COOKIE, Visit
 from conversations.cards import Button
 from conversations.door import FrontDoor
 from conversations.port import Press, Sender
@@ -10,6 +13,7 @@ from engine.agents import definitions
 from engine.kernel import gate, members, runs
 from engine.kernel.refusals import Refusal
 from engine.kernel.verbs import Caller, Via
+from engine.tools.sessions import tokens
 from storage.tables import Action, ApiKey, Run
 from tests.standins.anthropic import calls, says, together
 
@@ -82,6 +86,26 @@ async def by_job(office, person, names):
 async def by_api(office, key, names):
     async def passes(name):
         async with office.http.post(f"/v1/verbs/{name}", json=UNKNOWN, headers={"X-API-Key": key}) as response:
+            return response.status == 422
+
+    return [await passes(name) for name in names]
+
+
+async def by_page(office, person, names):
+    """Even with a form that is signed as a page's own would be."""
+
+    def sign_in(tx):
+        link = tokens.make_link(tx, members.of_account(tx, person.account))
+        return tokens.sign_in(tx, *link.rpartition("/")[2].split("#"))
+
+    cookies = {SESSION_COOKIE: await office.kernel.write(sign_in)}
+    visit = Visit(office.kernel, SimpleNamespace(headers={}, cookies=cookies))
+
+    async def passes(name):
+        action = json.dumps([name, UNKNOWN, None])
+        async with office.http.post(
+            "/do", data={"action": action, "proof": visit.proof(action)}, cookies=cookies
+        ) as response:
             return response.status == 422
 
     return [await passes(name) for name in names]
