@@ -24,19 +24,19 @@ from engine.tools.members import codes
 log = structlog.get_logger()
 
 
-async def run(settings: Settings, *, chat: bool) -> None:
-    """Serve until told to stop or, with a `chat` in the terminal, until that ends."""
+async def run(settings: Settings, *, chat: bool = False, worker: bool = False) -> None:
+    """Serve until told to stop or, with a `chat` in the terminal, until that ends. A `worker` only does runs."""
     clock, stop = Clock(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     channels = channels_of(settings, clock)
     async with AsyncExitStack() as stack:
-        kernel = await stack.enter_async_context(service.prepared(settings, clock))
+        kernel = await stack.enter_async_context(service.prepared(settings, clock, worker=worker))
         logs.configure(kernel.vault, file=settings.relevo_home / "relevo.log" if chat else None)
-        news = [*misspelt(settings), *(await _claim(kernel) if channels else [])]
+        news = [*misspelt(settings), *(await _claim(kernel) if channels and not worker else [])]
         socket = None
         try:
-            socket = stack.enter_context(server.bound(settings))
+            socket = None if worker else stack.enter_context(server.bound(settings))
         except Refusal as refusal:
             if not chat:
                 raise
@@ -49,7 +49,8 @@ async def run(settings: Settings, *, chat: bool) -> None:
         running = await stack.enter_async_context(service.serving(kernel, channels))
         if socket:
             await stack.enter_async_context(server.listening(kernel, channels, socket))
-        log.info("service.started", channels=list(channels), port=socket.getsockname()[1] if socket else None)
+        port = socket.getsockname()[1] if socket else None
+        log.info("service.started", channels=list(channels), port=port, process=kernel.db.backend.process)
         loading.finished()
         stopping = asyncio.create_task(stop.wait())
         done, _ = await asyncio.wait([stopping, *running.listening], return_when=asyncio.FIRST_COMPLETED)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
-from bot import app
+from bot import app, hosting
 from bot.channels import PLATFORMS
 from bot.settings import Settings
 from conversations.channels import Channels
@@ -17,28 +17,44 @@ from engine.agents.model import Model
 from engine.kernel.addresses import channel_of, is_address
 from engine.kernel.clock import Clock
 from engine.kernel.core import Kernel
+from engine.kernel.duties import while_held
 from engine.kernel.phrases import shortened
-from engine.kernel.refusals import Code, Refusal, unreachable_database
+from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Role
 from engine.tools.members import roster
-from storage.errors import AlreadyServing, StorageUnavailable
 
 
 @dataclass(frozen=True)
 class Service:
     kernel: Kernel
     listening: list[asyncio.Task[None]]
-    """One for each channel. When one ends, as the terminal does, so should the service."""
+    """When one ends, as the terminal's channel does, so should the service."""
+
+
+@dataclass(frozen=True)
+class _Standing:
+    speaks: bool
+    """A worker has channels only to download what people sent."""
+    ousted: list[asyncio.Task[None]]
 
 
 @asynccontextmanager
-async def prepared(settings: Settings, clock: Clock) -> AsyncIterator[Kernel]:
-    """The one kernel that may serve this data, with the members that the settings list."""
+async def prepared(settings: Settings, clock: Clock, *, worker: bool = False) -> AsyncIterator[Kernel]:
+    """A kernel that may serve this data, with the members that the settings list."""
     listed = listed_members(settings)
-    with service_lock(settings):
-        async with app.opened(settings, clock) as kernel:
+    if worker:
+        hosting.check_worker(settings)
+    async with AsyncExitStack() as stack:
+        if settings.on_sqlite:
+            stack.enter_context(service_lock(settings))
+        kernel = await stack.enter_async_context(app.opened(settings, clock))
+        ousted = []
+        if not settings.on_sqlite:
+            ousted.append(await stack.enter_async_context(hosting.seated(kernel, settings, worker=worker)))
+        kernel.provide(_Standing(speaks=not worker, ousted=ousted))
+        if not worker:
             await kernel.write(roster.follow_settings, listed)
-            yield kernel
+        yield kernel
 
 
 @asynccontextmanager
@@ -46,15 +62,19 @@ async def serving(kernel: Kernel, channels: Mapping[str, Channel]) -> AsyncItera
     """It stops in the order that loses nothing: first listening, then work, then sending."""
     kernel.provide(Channels(channels))
     _warm_up(kernel.part(Model))
-    carrier, door = ChatCarrier(kernel, channels), FrontDoor(kernel)
+    carrier, door, standing = ChatCarrier(kernel, channels), FrontDoor(kernel), kernel.part(_Standing)
     async with AsyncExitStack() as stack:
         for channel in channels.values():
             stack.push_async_callback(channel.close)
         stack.push_async_callback(carrier.previews.close)
+        if standing.speaks:
+            duties = [*channels, *kernel.catalog.carriers]
+            await kernel.duties.bid(duties, lambda duty: channels[duty].take_over() if duty in channels else None)
         await stack.enter_async_context(kernel.serve(dict.fromkeys(channels, carrier)))
-        listening = [asyncio.create_task(channel.listen(door)) for channel in channels.values()]
+        listened = channels.values() if standing.speaks else ()
+        listening = [asyncio.create_task(_listen(kernel, channel, door)) for channel in listened]
         try:
-            yield Service(kernel, listening)
+            yield Service(kernel, [*listening, *standing.ousted])
         finally:
             for task in listening:
                 task.cancel()
@@ -63,19 +83,9 @@ async def serving(kernel: Kernel, channels: Mapping[str, Channel]) -> AsyncItera
 
 @contextmanager
 def service_lock(settings: Settings) -> Iterator[None]:
-    try:
-        with app.backend_of(settings).service_lock():
-            yield
-    except StorageUnavailable as error:
-        raise unreachable_database(error) from None
-    except AlreadyServing:
-        raise Refusal(
-            Code.CONFLICT,
-            "Relevo is already running on this data. Stop it first, or use commands such as `relevo review`, "
-            "which work beside it.",
-            "Relevo ya está en marcha con estos datos. Detenlo antes o usa comandos como `relevo revisar`, "
-            "que funcionan a la vez.",
-        ) from None
+    """Refuses while any service runs on this data, and keeps every one from starting."""
+    with hosting.explained(settings), app.backend_of(settings).service_lock():
+        yield
 
 
 def listed_members(settings: Settings) -> dict[str, Role]:
@@ -92,6 +102,13 @@ def listed_members(settings: Settings) -> dict[str, Role]:
                 account=shortened(account, 60),
             )
     return listed
+
+
+async def _listen(kernel: Kernel, channel: Channel, door: FrontDoor) -> None:
+    if channel.listens_alone:
+        await while_held(kernel.duties, channel.name, lambda: channel.listen(door))
+    else:
+        await channel.listen(door)
 
 
 def _warm_up(model: Model) -> None:

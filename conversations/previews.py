@@ -72,7 +72,7 @@ class Previews:
         live = self._live.get(subject)
         if live and not live.ended.is_set():
             live.latest = preview
-        elif channel:
+        elif channel and self._kernel.courier.speaks_at(preview.address):
             timer = asyncio.get_running_loop().call_later(channel.preview_after_s, self._start, subject, channel)
             self._live[subject] = _Live(preview, timer)
 
@@ -83,8 +83,6 @@ class Previews:
             live.ended.set()
             if live.task is None:
                 del self._live[subject]
-            else:  # Kept for the answer that takes it over, if one comes.
-                asyncio.get_running_loop().call_later(KEPT_AFTER_END_S, self._forget, subject, live)
 
     def _forget(self, subject: str, live: _Live) -> None:
         if self._live.get(subject) is live:
@@ -102,11 +100,13 @@ class Previews:
                         await live.ended.wait()
         except Exception as error:
             log.warning("preview.dropped", cause=type(error).__name__)
+        # Kept for the answer that takes it over, if one comes. The signal that its run ended may never come.
+        asyncio.get_running_loop().call_later(KEPT_AFTER_END_S, self._forget, subject_of(live.latest.run_id), live)
 
     async def _show(self, live: _Live, channel: Channel) -> bool:
         preview = live.latest
         running, card, recorded = await self._kernel.read(_prepare, preview)
-        if not running or live.ended.is_set():
+        if not running or live.ended.is_set() or not self._kernel.courier.speaks_at(preview.address):
             return False
         if card and not recorded:
             await remember(self._kernel, card.buttons)

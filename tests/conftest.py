@@ -8,12 +8,12 @@ from structlog.testing import capture_logs
 from bot.settings import Settings
 from storage.backends import backend_for
 from storage.schema import migrate
-from tests.servers import postgres_server
+from tests.servers import postgres_server, redis_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-STORAGES = ("sqlite", "postgres")
+STORAGES = ("sqlite", "postgres", "cluster")
 
 
 def pytest_addoption(parser):
@@ -37,6 +37,12 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
+def redis():
+    with redis_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def migrated(tmp_path_factory):
     file = tmp_path_factory.mktemp("migrated") / "relevo.db"
     migrate(backend_for(f"sqlite:///{file}"))
@@ -56,10 +62,15 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def database_url(storage, home, request):
-    if storage == "postgres":
+    if storage != "sqlite":
         return request.getfixturevalue("postgres").new_database()
     shutil.copy(request.getfixturevalue("migrated"), home)
     return None
+
+
+@pytest.fixture
+def redis_url(storage, request):
+    return request.getfixturevalue("redis").url if storage == "cluster" else None
 
 
 @pytest.fixture
@@ -71,11 +82,11 @@ def logged():
 
 
 @pytest.fixture
-async def closed_office(home, database_url, logged):
+async def closed_office(home, database_url, redis_url, logged):
     """Its stand-ins are up, and the service has not been started."""
     from tests.office import Office
 
-    async with Office(home, database_url) as office:
+    async with Office(home, database_url, redis_url) as office:
         yield office
 
 
@@ -87,8 +98,8 @@ async def office(closed_office):
 
 
 @pytest.fixture
-async def real_office(home, database_url):
+async def real_office(home, database_url, redis_url):
     from tests.office import ProcessOffice
 
-    async with ProcessOffice(home, database_url) as office:
+    async with ProcessOffice(home, database_url, redis_url) as office:
         yield office

@@ -43,7 +43,7 @@ async def eventually(look, what="the condition", seconds=PATIENCE_SECONDS):
 class Office:
     """Ana owns it and writes in Spanish. Ben and Carla are members who write in English. Sam is a stranger."""
 
-    def __init__(self, home, database_url=None):
+    def __init__(self, home, database_url=None, redis_url=None):
         self.home = home
         self.clock = ControlledClock()
         self.telegram, self.model, self.venue = Telegram(now=self.clock.now), Anthropic(), Site()
@@ -53,7 +53,7 @@ class Office:
         self.carla = self.telegram.person(1003, "Carla", "en")
         self.sam = self.telegram.person(1009, "Sam", "en")
         self.group = self.telegram.group(-1001234)
-        self.env = {"DATABASE_URL": database_url}
+        self.env = {"DATABASE_URL": database_url, "REDIS_URL": redis_url}
         self.kernel = self.slack = self.whatsapp = None
         self._running = AsyncExitStack()
         self._stack = AsyncExitStack()

@@ -5,11 +5,13 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 import psycopg
+import redis
 
 from storage.backends import backend_for
 from storage.schema import migrate
@@ -33,7 +35,7 @@ class Postgres:
         self._run("initdb", "--auth=trust", "--username=relevo", "--encoding=UTF8", "--locale=C", "--no-sync")
 
     def start(self):
-        options = f"-p {self.port} -k {self._folder} -c listen_addresses=127.0.0.1 -c fsync=off"
+        options = f"-p {self.port} -k {self._folder} -c listen_addresses=127.0.0.1 -c fsync=off -c max_connections=200"
         self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/log", "--options", options)
 
     def stop(self):
@@ -47,9 +49,10 @@ class Postgres:
         self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
-    def execute(self, statement):
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(statement)
+    def execute(self, statement, url=None):
+        with psycopg.connect(url or self.url("postgres"), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments, "--pgdata", f"{self._folder}/data"]
@@ -68,3 +71,42 @@ def postgres_server():
             yield server
         finally:
             server.stop()
+
+
+class Redis:
+    """It keeps nothing on disk, so a restart loses all."""
+
+    START_S = 20
+
+    def __init__(self):
+        assert shutil.which("redis-server"), "Redis is not installed. `make test` installs it."
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+
+    def start(self):
+        command = ["redis-server", "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
+        deadline = time.monotonic() + self.START_S
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(redis.ConnectionError):
+                return self.execute("PING")
+            time.sleep(0.01)
+        raise AssertionError("Redis did not start.")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def execute(self, *command):
+        with redis.Redis.from_url(self.url) as client:
+            return client.execute_command(*command)
+
+
+@contextmanager
+def redis_server():
+    server = Redis()
+    server.start()
+    try:
+        yield server
+    finally:
+        server.stop()

@@ -14,8 +14,9 @@ from engine.kernel.catalog import Catalog, Feature
 from engine.kernel.clock import Clock, backoff_s
 from engine.kernel.courier import Carrier, Courier
 from engine.kernel.dispatch import Dispatcher
+from engine.kernel.duties import Duties, EveryDuty
 from engine.kernel.events import ServiceStarted
-from engine.kernel.keeper import SWEEP_EVERY_S, Keeper
+from engine.kernel.keeper import SWEEP_EVERY_S, Keeper, put_back_the_abandoned
 from engine.kernel.phrases import Locale
 from engine.kernel.runs import State
 from engine.kernel.signals import Changed
@@ -25,6 +26,7 @@ from engine.kernel.worker import Worker
 from storage.backends import Backend
 from storage.database import Database
 from storage.errors import StorageUnavailable
+from storage.presence import Presence
 from storage.tables import Run
 
 P = ParamSpec("P")
@@ -66,7 +68,11 @@ class Kernel:
         self.worker = Worker(self)
         self.keeper = Keeper(self)
         self.courier = Courier(self)
+        self.duties: Duties = EveryDuty()
+        self.alone = True
+        """No other process serves this data."""
         self.serving = False
+        self._presence = Presence(backend)
         self._parts: dict[type, Any] = {}
 
     def provide(self, *parts: object) -> None:
@@ -94,7 +100,8 @@ class Kernel:
     async def outcome(self, run_id: int) -> Run:
         """Wait for a run to end. A process that does not serve does the run itself."""
         if not self.serving:
-            await self.worker.work(run_id)
+            async with self._presence.at_work():
+                await self.worker.work(run_id)
         return await self.watch(run_id, until=runs.is_over)
 
     async def watch(self, run_id: int, *, until: Callable[[Run], bool]) -> Run:
@@ -110,11 +117,12 @@ class Kernel:
 
     @asynccontextmanager
     async def serve(self, carriers: Mapping[str, Carrier]) -> AsyncIterator[None]:
-        """Do runs and deliver notices. The caller holds the service lock, so what was running was cut short."""
+        """Do runs, and deliver the notices of the channels whose duty is ours. The caller holds the service lock."""
         self.serving = True
         self.courier.start({**self.catalog.carriers, **carriers})
         await self.dispatcher.start(self.worker.take)
-        await self.write(_interrupt_all, clean=False)
+        if self.alone:
+            await self.write(put_back_the_abandoned)
         await self.write(lambda tx: tx.emit(ServiceStarted()))
         watching = asyncio.create_task(self.keeper.watch())
         try:
@@ -124,14 +132,11 @@ class Kernel:
             await self.dispatcher.stop()
             await self.worker.stop()
             with suppress(StorageUnavailable):
-                await self.write(_interrupt_all, clean=True)
+                await self.write(_give_back)
             await self.courier.stop()
             await asyncio.wait([watching])
 
 
-def _interrupt_all(tx: Tx, *, clean: bool) -> None:
-    for run in tx.find_all(Run, state=State.RUNNING):
-        if not clean and run.wake_at:
-            # Nobody knows when it stopped, so the time that the service was down is not counted against it.
-            run = tx.update(run, wake_at=tx.now + run.time_left_s)
-        runs.interrupt(tx, run, clean=clean)
+def _give_back(tx: Tx) -> None:
+    for run in tx.find_all(Run, state=State.RUNNING, holder=tx.kernel.db.backend.process):
+        runs.interrupt(tx, tx.get(Run, run.id), clean=True)

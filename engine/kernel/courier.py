@@ -11,6 +11,7 @@ from engine.kernel.addresses import channel_of
 from engine.kernel.clock import backoff_s
 from engine.kernel.refusals import unexpected
 from engine.kernel.sending import TryLater, Undeliverable
+from engine.kernel.signals import Posted
 from engine.kernel.tx import Tx
 from storage.database import unhurried
 from storage.errors import StorageUnavailable
@@ -46,6 +47,11 @@ class Courier:
     def start(self, carriers: Mapping[str, Carrier]) -> None:
         """Notices for a channel with no carrier wait in the outbox until it has one."""
         self._carriers = carriers
+        self._kernel.dispatcher.listeners.add(Posted, lambda posted: self.wake_here(posted.address))
+
+    @property
+    def channels(self) -> list[str]:
+        return list(self._carriers)
 
     async def stop(self) -> None:
         """Let the sends under way be recorded, so that they are not repeated."""
@@ -60,8 +66,18 @@ class Courier:
     def carries(self, address: str) -> bool:
         return channel_of(address) in self._carriers
 
+    def speaks_at(self, address: str) -> bool:
+        """One process at a time sends on a channel. That keeps the order, and the platform's pace."""
+        return self.carries(address) and self._kernel.duties.holds(channel_of(address))
+
     def wake(self, address: str) -> None:
-        if self.carries(address):
+        if self.speaks_at(address):
+            self.wake_here(address)
+        else:
+            self._kernel.dispatcher.publish(Posted(address))
+
+    def wake_here(self, address: str) -> None:
+        if self.speaks_at(address):
             self._woken.add(address)
             if address not in self._rounds:
                 self._rounds[address] = asyncio.create_task(self._round(address))
@@ -97,6 +113,8 @@ class Courier:
 
         try:
             send = await kernel.read(prepare)
+            if not kernel.duties.holds(channel_of(address)):
+                return False
             unhurried.set(notice is not None and notice.priority != outbox.Priority.REPLY)
             record = await send() if send else None
         except (TryLater, StorageUnavailable):

@@ -47,6 +47,8 @@ class Ticket:
 
 class Dispatcher(Protocol):
     listeners: Listeners
+    fault: str | None
+    """Why it cannot reach the other processes just now."""
 
     def offer(self, ticket: Ticket) -> None:
         """Have a worker try this run. The database is the truth, so an offer may be lost or repeated."""
@@ -62,6 +64,7 @@ class Dispatcher(Protocol):
 class LocalDispatcher:
     def __init__(self) -> None:
         self.listeners = Listeners()
+        self.fault: str | None = None
         self._work: Callable[[Ticket], Awaitable[None]] | None = None
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._offered: set[int] = set()

@@ -11,7 +11,7 @@ import structlog
 from sqlalchemy import func, select
 from sqlmodel import col
 
-from engine.kernel import outbox, runs
+from engine.kernel import orphans, outbox, runs
 from engine.kernel.dispatch import Ticket
 from engine.kernel.phrases import Phrase
 from engine.kernel.runs import State
@@ -31,13 +31,14 @@ MAX_WOKEN_AT_ONCE = 100
 
 _ID, _WAKE_AT = col(Run.id), col(Run.wake_at)
 _EARLIEST = Prepared(select(func.min(_WAKE_AT).label("at")).where(_WAKE_AT.is_not(None)))
-_RUNNING = Prepared(select(_ID, col(Run.epoch)).where(col(Run.state) == State.RUNNING.value))
+_RUNNING = Prepared(select(_ID, col(Run.epoch), col(Run.holder), _WAKE_AT).where(col(Run.state) == State.RUNNING.value))
 
 
 @dataclass(frozen=True)
 class _Survey:
     earliest: float | None
     running: set[tuple[int, int]]
+    unattended: list[orphans.Running]
     startable: list[Ticket]
     addresses: list[str]
 
@@ -48,6 +49,7 @@ class Keeper:
         self._due = asyncio.Event()
         self._scheduler: Any = None
         self._alarm_at: float | None = None
+        self._vigil = orphans.Vigil()
         self.fault: str | None = None
 
     async def watch(self) -> None:
@@ -80,14 +82,16 @@ class Keeper:
     async def sweep(self) -> None:
         kernel = self._kernel
         held = kernel.worker.held()
-        survey = await kernel.read(_survey, bool(held))
+        survey = await kernel.read(_survey)
         for task, run in held.items():
             if (run.id, run.epoch) not in survey.running:
                 task.cancel()
+        if lost := self._vigil.given_up(survey.unattended, kernel.clock.now()):
+            await kernel.write(orphans.put_back, lost)
         for ticket in survey.startable:
             kernel.dispatcher.offer(ticket)
         for address in survey.addresses:
-            kernel.courier.wake(address)
+            kernel.courier.wake_here(address)
         if survey.earliest is None:
             return
         if survey.earliest > kernel.clock.now():
@@ -103,6 +107,7 @@ class Keeper:
             if self.fault is None:
                 log.error("database.unavailable", cause=str(error))
             self.fault = str(error)
+            self._vigil.start_over()
         except Exception:
             log.exception("sweep.crashed")
         else:
@@ -113,15 +118,24 @@ class Keeper:
         self._due.set()
 
 
-def _survey(tx: Tx, holding: bool) -> _Survey:
+def put_back_the_abandoned(tx: Tx) -> None:
+    """For a service that is alone, and so need not wait for any process to come back."""
+    orphans.put_back(tx, tx.query(_RUNNING))
+
+
+def _survey(tx: Tx) -> _Survey:
     # The first of each lane is enough: claiming it offers the next.
     startable = runs.first_of_each_lane(tx, MAX_RUNS_A_SWEEP)
     if tx.find(Run, state=State.QUEUED, lane=None):
         startable += tx.select(Run, col(Run.state) == State.QUEUED, col(Run.lane).is_(None), limit=MAX_RUNS_A_SWEEP)
+    running = tx.query(_RUNNING)
+    elsewhere = {row["id"] for row in running if row["holder"] != tx.kernel.db.backend.process}
     return _Survey(
         earliest=tx.query(_EARLIEST)[0]["at"],
-        running={(row["id"], row["epoch"]) for row in tx.query(_RUNNING)} if holding else set(),
-        startable=[Ticket.of(run) for run in startable],
+        running={(row["id"], row["epoch"]) for row in running},
+        unattended=orphans.unattended(tx, running),
+        # A call that its run waits for may need what that run has open, such as a browser.
+        startable=[Ticket.of(run) for run in startable if run.lane or not (run.awaited and run.parent_id in elsewhere)],
         addresses=outbox.addresses_waiting(tx),
     )
 

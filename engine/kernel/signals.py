@@ -21,6 +21,8 @@ class Preview:
 @dataclass(frozen=True, slots=True)
 class Cancel:
     run_id: int
+    epoch: int
+    """By the time it arrives, the run may have begun again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +39,15 @@ class Nudge:
     run_id: int
 
 
-Signal = Preview | Cancel | Changed | Nudge
-S = TypeVar("S", Preview, Cancel, Changed, Nudge)
+@dataclass(frozen=True, slots=True)
+class Posted:
+    """A notice waits, and another process speaks on its channel."""
+
+    address: str
+
+
+Signal = Preview | Cancel | Changed | Nudge | Posted
+S = TypeVar("S", bound=Signal)
 
 
 class Listeners:
@@ -62,6 +71,6 @@ class Listeners:
                 del self._listeners[kind, run_id]
 
     def hear(self, signal: Signal) -> None:
-        for run_id in (None, signal.run_id):
+        for run_id in (None,) if isinstance(signal, Posted) else (None, signal.run_id):
             for listener in tuple(self._listeners.get((type(signal), run_id), ())):
                 listener(signal)

@@ -29,7 +29,8 @@ class Worker:
     def __init__(self, kernel: "Kernel") -> None:
         self._kernel = kernel
         self._held: dict[asyncio.Task[None], Run] = {}
-        self._stopping = False
+        self._at: list[int] = []
+        self.stopping = False
 
     async def take(self, ticket: Ticket) -> None:
         unhurried.set(ticket.pool in (Pool.BACKGROUND, Pool.CLOCK))
@@ -38,23 +39,37 @@ class Worker:
     async def work(self, run_id: int) -> None:
         """Claim the run and take it as far as it goes. Does nothing if it cannot be claimed."""
         task: asyncio.Task[None] | None = None
-        with self._kernel.dispatcher.listeners.watching(Cancel, run_id, lambda _: task and task.cancel()):
-            try:
+        cancelled: set[int] = set()
+
+        def cancel(signal: Cancel) -> None:
+            cancelled.add(signal.epoch)
+            if task and task in self._held and self._held[task].epoch == signal.epoch:
+                task.cancel()
+
+        self._at.append(run_id)
+        try:
+            with self._kernel.dispatcher.listeners.watching(Cancel, run_id, cancel):
                 begun = await self._kernel.write(begin, run_id)
-            except StorageUnavailable:
-                return  # It is still queued, and the next sweep offers it again.
-            if begun is None or self._stopping:
-                return
-            task = asyncio.create_task(self._carry(Claim(self._kernel, begun[0]), begun[1]))
-            self._held[task] = begun[0]
-            task.add_done_callback(self._held.pop)
-            await asyncio.wait([task])
+                if begun is None or self.stopping or begun[0].epoch in cancelled:
+                    return
+                task = asyncio.create_task(self._carry(Claim(self._kernel, begun[0]), begun[1]))
+                self._held[task] = begun[0]
+                task.add_done_callback(self._held.pop)
+                await asyncio.wait([task])
+        except StorageUnavailable:
+            pass  # The next sweep offers it again.
+        finally:
+            self._at.remove(run_id)
+
+    def is_at(self, run_id: int) -> bool:
+        """True from before the run is claimed until its work has ended. Transactions may ask."""
+        return run_id in self._at
 
     def held(self) -> dict[asyncio.Task[None], Run]:
         return dict(self._held)
 
     async def stop(self) -> None:
-        self._stopping = True
+        self.stopping = True
         held = self.held()
         acting = [task for task, run in held.items() if run.fingerprint]
         for task in held.keys() - acting:
@@ -83,7 +98,7 @@ class Worker:
 
 def begin(tx: Tx, run_id: int) -> tuple[Run, Work] | None:
     """Claim a run and do its first transaction. What is returned is the work that is left, if any."""
-    queued = tx.find(Run, id=run_id)
+    queued = None if tx.kernel.worker.stopping else tx.find(Run, id=run_id)
     kind = queued and tx.kernel.catalog.kinds.get(queued.kind)
     run = tx.cause = runs.claim(tx, queued) if queued and kind else None
     if run is None or not kind:

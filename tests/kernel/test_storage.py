@@ -13,7 +13,7 @@ pytestmark = pytest.mark.every_storage
 
 @pytest.fixture
 def empty(storage, tmp_path, request):
-    if storage == "postgres":
+    if storage != "sqlite":
         return backend_for(request.getfixturevalue("postgres").new_database("template0"))
     return backend_for(f"sqlite:///{tmp_path}/empty.db")
 
