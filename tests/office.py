@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 from contextlib import AsyncExitStack
+from copy import copy
 from pathlib import Path
 
 import aiohttp
@@ -135,16 +136,30 @@ class Office:
     def settings(self):
         return load(**{name.lower(): value for name, value in self.env.items() if value is not None})
 
-    async def start(self, **env):
+    async def start(self, *, worker=False, **env):
         """Settings are given by their names, and None takes one away."""
         self.env |= env
         settings, enter = self.settings, self._running.enter_async_context
         channels = channels_of(settings, self.clock)
-        self.kernel = await enter(service.prepared(settings, self.clock))
-        socket = self._running.enter_context(server.bound(settings))
-        await enter(service.serving(self.kernel, channels))
-        await enter(server.listening(self.kernel, channels, socket))
-        await self.connected()
+        self.kernel = await enter(service.prepared(settings, self.clock, worker=worker))
+        socket = None if worker else self._running.enter_context(server.bound(settings))
+        self.service = await enter(service.serving(self.kernel, channels))
+        if socket:
+            await enter(server.listening(self.kernel, channels, socket))
+            await self.connected()
+
+    async def beside(self, *, worker=False, **env):
+        """One more service for the same people and data, on a port of its own."""
+        other, port = copy(self), free_port()
+        other.url, other._running = f"http://127.0.0.1:{port}", AsyncExitStack()
+        other.http = await self._stack.enter_async_context(aiohttp.ClientSession(other.url))
+        other.env = self.env | {"PORT": str(port)}
+        other.process = None
+        try:
+            await other.start(worker=worker, **env)
+        finally:
+            self._stack.push_async_callback(other.stop)
+        return other
 
     async def stop(self):
         await self._running.aclose()
@@ -223,11 +238,17 @@ class ProcessOffice(Office):
 
     @property
     def log(self):
-        return (self.home.parent / "service.log").read_text()
+        return self._log_file.read_text()
 
-    async def start(self, **env):
+    @property
+    def _log_file(self):
+        return self.home.parent / f"service-{self.env['PORT']}.log"
+
+    async def start(self, *, worker=False, **env):
         async def is_up():
             assert self.process.returncode is None, self.log
+            if worker:
+                return "service.started" in self.log[logged:]
             try:
                 async with self.http.get("/healthz") as response:
                     return response.ok
@@ -235,13 +256,16 @@ class ProcessOffice(Office):
                 return False
 
         self.env |= env
-        with (self.home.parent / "service.log").open("ab") as log:
-            self.process = await self.spawn("serve", pipe=log)
+        with self._log_file.open("ab") as log:
+            logged = len(self.log)
+            self.process = await self.spawn("worker" if worker else "serve", pipe=log)
         await eventually(is_up, "the service to start", seconds=60)
         await self.connected()
 
     async def stop(self):
         if self.process:
+            if self.process.returncode is None:
+                self.process.send_signal(signal.SIGCONT)
             await _end(self.process, signal.SIGTERM)
 
     async def kill(self):

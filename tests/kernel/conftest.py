@@ -1,11 +1,13 @@
 """A kernel with no features but a test's own, on each kind of storage."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 import pytest
 
+from bot import hosting
+from bot.settings import Settings
 from engine.kernel import journal, runs
 from engine.kernel.catalog import Feature, RunKind
 from engine.kernel.core import Config, Kernel
@@ -21,7 +23,8 @@ from tests.office import eventually
 class Bench:
     """Its runs take a step and then wait until the test lets them finish."""
 
-    def __init__(self, home, url):
+    def __init__(self, home, url, redis_url):
+        self.settings = Settings(relevo_home=home, database_url=url, redis_url=redis_url)
         self.home, self.url, self.clock, self.feature = home, url, ControlledClock(), Feature()
         self.chore = self.feature.kind(RunKind("chore", lambda tx, run: self._work, limit_s=60))
         self.fragile = self.feature.kind(RunKind("fragile", lambda tx, run: self._work, resumes=False))
@@ -46,9 +49,16 @@ class Bench:
             await kernel.db.close()
 
     @asynccontextmanager
-    async def serving(self, carriers=None):
-        async with self.opened() as self.kernel, self.kernel.serve(carriers or {}):
-            yield self.kernel
+    async def serving(self, carriers=None, *, worker=False):
+        async with AsyncExitStack() as stack:
+            kernel = await stack.enter_async_context(self.opened())
+            if not self.settings.on_sqlite:
+                await stack.enter_async_context(hosting.seated(kernel, self.settings, worker=worker))
+            await kernel.duties.bid(carriers or {}, lambda duty: None)
+            await stack.enter_async_context(kernel.serve(carriers or {}))
+            earlier, self.kernel = self.kernel, kernel
+            yield kernel
+            self.kernel = earlier
 
     async def create(self, kind=None, **columns):
         return await self.kernel.write(runs.create, kind or self.chore, **columns)
@@ -85,5 +95,5 @@ class Bench:
 
 
 @pytest.fixture
-def bench(home, database_url, logged):
-    return Bench(home, database_url or f"sqlite:///{home}/relevo.db")
+def bench(home, database_url, redis_url, logged):
+    return Bench(home, database_url or f"sqlite:///{home}/relevo.db", redis_url)

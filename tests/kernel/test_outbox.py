@@ -5,34 +5,9 @@ from engine.kernel.courier import MAX_FAULTS
 from engine.kernel.phrases import Phrase
 from engine.kernel.sending import TryLater, Undeliverable
 from storage.tables import Notice
-from tests.office import eventually
+from tests.kernel.wire import Wire, post
 
 pytestmark = pytest.mark.every_storage
-
-
-class Wire:
-    def __init__(self, **faults):
-        self.sent, self.faults = [], faults
-
-    def prepare(self, tx, notice):
-        async def send():
-            if self.faults.get(notice.kind):
-                raise self.faults[notice.kind].pop()
-            self.sent.append((notice.kind, notice.folded) if notice.folded else notice.kind)
-            return lambda tx: outbox.delivered(tx, notice)
-
-        return send
-
-    async def carried(self, count):
-        async def look():
-            return len(self.sent) >= count
-
-        await eventually(look, f"{count} notices")
-        return self.sent
-
-
-async def post(kernel, *kinds, to="wire:a", **options):
-    await kernel.write(lambda tx: [outbox.post(tx, to, kind, {}, **options) for kind in kinds])
 
 
 async def test_notices_outlive_a_restart_and_keep_their_order_through_retries(bench):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from engine.kernel import journal, runs
+from engine.kernel import journal, orphans, runs
 from engine.kernel.claims import Fenced
 from engine.kernel.dispatch import BACKGROUND_SLOTS
 from engine.kernel.events import Event, RunEnded
@@ -152,9 +152,37 @@ async def test_a_run_that_keeps_being_cut_short_with_no_new_step_fails_and_clean
 
     for _ in range(runs.MAX_CUTS):
         await leave_running(bench, run)
-        async with bench.serving():
+        bench.clock.advance(86400)
+        async with bench.serving() as kernel:
+            await kernel.keeper.sweep()
             state = (await bench.now(run)).state
     assert state == State.FAILED
+
+
+async def test_a_run_that_a_command_is_doing_is_left_to_it_by_a_service_that_starts_and_stops(bench):
+    async with bench.opened() as bench.kernel:
+        run = await bench.create(bench.fragile)
+        doing = asyncio.create_task(bench.kernel.outcome(run.id))
+        await bench.has_begun(1)
+        async with bench.serving() as kernel:
+            assert await kernel.read(orphans.unattended, [vars(await bench.now(run))]) == []
+        bench.go.set()
+
+        assert (await doing).state == State.COMPLETED
+    assert [file.name for file in bench.home.glob("*.lock")] == []
+
+
+@pytest.mark.parametrize("by", ["a command that was killed", "the service, which never learnt that it had"])
+async def test_a_run_that_was_claimed_and_left_goes_on(bench, by):
+    bench.go.set()
+
+    def create_and_claim(tx):
+        return runs.claim(tx, runs.create(tx, bench.chore))
+
+    async with bench.serving() as kernel, bench.opened() as command:
+        run = await (command if "command" in by else kernel).write(create_and_claim)
+
+        assert (await bench.reaches(run, State.COMPLETED)).epoch == 2
 
 
 async def test_the_service_sees_what_another_process_wrote(bench):
