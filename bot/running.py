@@ -18,7 +18,7 @@ from engine.agents.model import Model
 from engine.kernel.clock import Clock
 from engine.kernel.core import Kernel
 from engine.kernel.phrases import Locale, Phrase
-from engine.kernel.refusals import Refusal
+from engine.kernel.refusals import Code, Refusal
 from engine.tools.members import codes
 
 log = structlog.get_logger()
@@ -47,6 +47,8 @@ async def run(settings: Settings, *, chat: bool = False, worker: bool = False) -
         if chat:
             channels["terminal"] = _terminal(kernel, clock)
         running = await stack.enter_async_context(service.serving(kernel, channels))
+        if chat and not kernel.duties.holds("terminal"):
+            raise _second_terminal()
         if socket:
             await stack.enter_async_context(server.listening(kernel, channels, socket))
         port = socket.getsockname()[1] if socket else None
@@ -67,6 +69,16 @@ async def _claim(kernel: Kernel) -> list[Phrase]:
         code=code,
     )
     return [claim] if code else []
+
+
+def _second_terminal() -> Refusal:
+    return Refusal(
+        Code.CONFLICT,
+        "The terminal chat is open in another process of this cluster, and the answers would go there. Close it "
+        "first, or use commands such as `relevo review`.",
+        "El chat de la terminal está abierto en otro proceso de este clúster, y las respuestas irían allí. Ciérralo "
+        "antes o usa comandos como `relevo revisar`.",
+    )
 
 
 def _terminal(kernel: Kernel, clock: Clock) -> Channel:

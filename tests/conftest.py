@@ -62,10 +62,14 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def database_url(storage, home, request):
-    if storage != "sqlite":
-        return request.getfixturevalue("postgres").new_database()
-    shutil.copy(request.getfixturevalue("migrated"), home)
-    return None
+    if storage == "sqlite":
+        shutil.copy(request.getfixturevalue("migrated"), home)
+        yield None
+        return
+    postgres = request.getfixturevalue("postgres")
+    url = postgres.new_database()
+    yield url
+    postgres.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
 
 @pytest.fixture

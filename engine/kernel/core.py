@@ -26,7 +26,6 @@ from engine.kernel.worker import Worker
 from storage.backends import Backend
 from storage.database import Database
 from storage.errors import StorageUnavailable
-from storage.presence import Presence
 from storage.tables import Run
 
 P = ParamSpec("P")
@@ -72,7 +71,6 @@ class Kernel:
         self.alone = True
         """No other process serves this data."""
         self.serving = False
-        self._presence = Presence(backend)
         self._parts: dict[type, Any] = {}
 
     def provide(self, *parts: object) -> None:
@@ -100,8 +98,7 @@ class Kernel:
     async def outcome(self, run_id: int) -> Run:
         """Wait for a run to end. A process that does not serve does the run itself."""
         if not self.serving:
-            async with self._presence.at_work():
-                await self.worker.work(run_id)
+            await self.worker.work(run_id)
         return await self.watch(run_id, until=runs.is_over)
 
     async def watch(self, run_id: int, *, until: Callable[[Run], bool]) -> Run:

@@ -49,10 +49,6 @@ class Courier:
         self._carriers = carriers
         self._kernel.dispatcher.listeners.add(Posted, lambda posted: self.wake_here(posted.address))
 
-    @property
-    def channels(self) -> list[str]:
-        return list(self._carriers)
-
     async def stop(self) -> None:
         """Let the sends under way be recorded, so that they are not repeated."""
         self._carriers = {}

@@ -14,6 +14,7 @@ from engine.kernel.signals import Cancel
 from engine.kernel.tx import Tx
 from storage.database import unhurried
 from storage.errors import StorageUnavailable
+from storage.presence import Presence
 from storage.tables import Run
 
 if TYPE_CHECKING:
@@ -30,13 +31,19 @@ class Worker:
         self._kernel = kernel
         self._held: dict[asyncio.Task[None], Run] = {}
         self._at: list[int] = []
+        self._presence = Presence(kernel.db.backend)
         self.stopping = False
 
     async def take(self, ticket: Ticket) -> None:
         unhurried.set(ticket.pool in (Pool.BACKGROUND, Pool.CLOCK))
-        await self.work(ticket.run_id)
+        await self._work(ticket.run_id)
 
     async def work(self, run_id: int) -> None:
+        """For a process that does not serve. A service leaves the run to it for as long as it lives."""
+        async with self._presence.at_work():
+            await self._work(run_id)
+
+    async def _work(self, run_id: int) -> None:
         """Claim the run and take it as far as it goes. Does nothing if it cannot be claimed."""
         task: asyncio.Task[None] | None = None
         cancelled: set[int] = set()

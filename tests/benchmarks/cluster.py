@@ -4,13 +4,12 @@ import asyncio
 import os
 from contextlib import asynccontextmanager
 
-from tests.benchmarks.rig import an_office, cpu_s, median_reply_ms, memory_mib
-from tests.benchmarks.tables import InstantModel
-
 from bot import app
 from engine.kernel.dispatch import BACKGROUND_SLOTS
 from engine.kernel.runs import State
 from storage.tables import Run
+from tests.benchmarks.rig import an_office, cpu_s, median_reply_ms, memory_mib
+from tests.benchmarks.tables import InstantModel
 from tests.cluster.faults import HARMFUL, HARMLESS, Cluster
 from tests.office import Office
 from tests.servers import postgres_server, redis_server

@@ -10,9 +10,9 @@ from collections import Counter
 from statistics import median
 
 import psutil
-from tests.benchmarks.rig import an_office
 
 from tests.benchmarks.cluster import on_a_cluster
+from tests.benchmarks.rig import an_office
 from tests.cluster.faults import Cluster
 from tests.cluster.load import Load
 from tests.servers import postgres_server, redis_server

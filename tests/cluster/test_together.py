@@ -185,6 +185,16 @@ async def test_the_doctor_checks_redis(closed_office, redis):
     assert "✗ Redis: No se puede conectar con Redis" in output
 
 
+@pytest.mark.slow
+async def test_the_terminal_chat_works_in_a_cluster_but_only_in_one_process(office):
+    first = await office.spawn(PORT="0")
+    first.stdin.write(b"/review\n")
+    await first.stdout.readuntil(b"nothing to review")
+    code, _, errors = await office.shell(typed="/review\n", PORT="0")
+
+    assert (code, "is open in another process" in errors) == (1, True)
+
+
 async def test_a_command_can_tell_that_a_cluster_is_running(office):
     with pytest.raises(Refusal), service.service_lock(office.settings):
         pass
