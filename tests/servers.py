@@ -1,6 +1,7 @@
 """Real servers that the tests start, each in a folder and on a port of its own."""
 
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -18,8 +19,11 @@ from storage.schema import migrate
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below the range that the system gives to outgoing connections, one of which could take it before we do."""
+    while True:
+        port = 10_000 + secrets.randbelow(20_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 class Postgres:
