@@ -1,13 +1,11 @@
 """Opens the data and puts a kernel together. Every command that is not remote starts here."""
 
 import getpass
-import os
-import secrets
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from bot import hosting
 from bot.features import features
 from bot.settings import ENV_FILE, Settings
 from conversations.channels import Channels
@@ -20,6 +18,7 @@ from engine.kernel.addresses import TERMINAL
 from engine.kernel.clock import Clock
 from engine.kernel.core import Config, Kernel
 from engine.kernel.dispatch import LocalDispatcher
+from engine.kernel.homes import token_in
 from engine.kernel.refusals import Code, Refusal, unreachable_database
 from engine.kernel.tx import Tx
 from engine.kernel.vault import Vault
@@ -55,6 +54,7 @@ def make_home(settings: Settings) -> Path:
 
 
 def backend_of(settings: Settings) -> Backend:
+    hosting.check(settings)
     make_home(settings)
     try:
         return backend_for(settings.database)
@@ -80,7 +80,7 @@ def mail_of(settings: Settings) -> MailServers:
 async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Kernel]:
     backend, home = backend_of(settings), settings.relevo_home
     _migrate(backend)
-    everything, key = features(), settings.relevo_secret_key or _key_in(home)
+    everything, key = features(), settings.relevo_secret_key or token_in(home / KEY_FILE)
     kernel = Kernel(
         Config(home, settings.locale, settings.relevo_public_url),
         backend=backend,
@@ -132,15 +132,3 @@ def _migrate(backend: Backend) -> None:
             "A newer release of Relevo wrote this data, so it was left untouched. Upgrade Relevo to open it.",
             "Estos datos los escribió una versión más nueva de Relevo y no se han tocado. Actualízalo para abrirlos.",
         ) from None
-
-
-def _key_in(home: Path) -> str:
-    """Made at the first start. It appears whole or not at all, and never replaces one."""
-    file = home / KEY_FILE
-    if not file.exists():
-        with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(32))
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, file)
-    return file.read_text().strip()

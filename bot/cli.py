@@ -46,6 +46,13 @@ def serve() -> None:
     uvloop.run(run(load(), chat=False))
 
 
+@app.command(help=_("Do runs for a cluster, and nothing else.", "Hace ejecuciones para un clúster, y nada más."))
+def worker() -> None:
+    from bot.running import run
+
+    uvloop.run(run(load(), worker=True))
+
+
 @app.command(help=_("Add a model and chat channels, step by step.", "Añade un modelo y canales, paso a paso."))
 def setup(part: Annotated[str | None, typer.Argument(help="language, model, telegram…")] = None) -> None:
     from bot.shell.setup import Setup

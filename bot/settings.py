@@ -125,6 +125,10 @@ class Settings(BaseSettings):
 
     database_url: Annotated[str, StringConstraints(pattern=r"^(postgres(ql)?(\+\w+)?|sqlite)://")] | None = None
     """PostgreSQL, in place of the SQLite file in the home folder."""
+    redis_url: Annotated[str, StringConstraints(pattern=r"^(rediss?|unix)://")] | None = None
+    """With PostgreSQL, it makes a cluster of any number of processes."""
+    dyno: str | None = None
+    """Set by Heroku, whose disks do not last."""
 
     @cached_property
     def locale(self) -> Locale:
@@ -133,6 +137,10 @@ class Settings(BaseSettings):
     @property
     def database(self) -> str:
         return self.database_url or f"sqlite:///{self.relevo_home / 'relevo.db'}"
+
+    @property
+    def on_sqlite(self) -> bool:
+        return self.database.startswith("sqlite")
 
     @property
     def credentials(self) -> list[str]:

@@ -230,6 +230,8 @@ class Channel(Protocol):
     """How long a turn runs before its progress is shown."""
     preview_every_s: float
     """How often progress is offered. A channel drops the previews that its platform could not take."""
+    listens_alone: bool = True
+    """In a cluster, only the process that sends on it calls `listen`. False if any may, as with a webhook."""
 
     @property
     def fault(self) -> Phrase | None:
@@ -242,6 +244,10 @@ class Channel(Protocol):
     async def webhook(self, request: HookRequest) -> HookResponse:
         """Answer a request to `/hooks/NAME`, with success only once what it carries is committed."""
         return HookResponse(404)
+
+    def take_over(self) -> None:
+        """This process sends from now on. Until now another may have, and may have died halfway."""
+        return
 
     async def close(self) -> None: ...
 

@@ -20,6 +20,7 @@ from storage.transaction import Broken, Transaction
 
 T = TypeVar("T")
 TxT = TypeVar("TxT", bound=Transaction)
+_Link = tuple[Connection, DBAPICursor]
 
 READERS = 2
 MAX_BATCH_S = 0.004
@@ -93,12 +94,12 @@ class Database(Generic[TxT]):
         return job.future
 
     def _serve(self, jobs: _Queue, begin: Sequence[str], batch_s: float) -> None:
-        link: tuple[Connection, DBAPICursor] | None = None
+        link: _Link | None = None
         while first := jobs.take():
             batch = [first]
             try:
-                link = link or self._connect()
-                self._transact(*link, begin, _growing(batch, jobs, batch_s))
+                link = self._begin(link, begin)
+                self._transact(*link, _growing(batch, jobs, batch_s))
             except (Broken, Exception) as error:
                 # The transaction itself broke. Dropping the connection rolls back whatever is left of it.
                 for job in batch:
@@ -108,15 +109,23 @@ class Database(Generic[TxT]):
             self._loop.call_soon_threadsafe(_finish, batch)
         _disconnect(link)
 
-    def _connect(self) -> tuple[Connection, DBAPICursor]:
-        connection = self.backend.connect()
-        return connection, connection.connection.cursor()
+    def _begin(self, link: _Link | None, begin: Sequence[str]) -> _Link:
+        """A connection that died while idle has cost nothing yet, so it is replaced rather than reported."""
+        fresh = link is None
+        if link is None:
+            connection = self.backend.connect()
+            link = connection, connection.connection.cursor()
+        try:
+            for statement in begin:
+                link[1].execute(statement)
+        except Exception:
+            _disconnect(link)
+            if fresh or self.backend.file:
+                raise
+            return self._begin(None, begin)
+        return link
 
-    def _transact(
-        self, connection: Connection, cursor: DBAPICursor, begin: Sequence[str], batch: Iterable[_Job]
-    ) -> None:
-        for statement in begin:
-            cursor.execute(statement)
+    def _transact(self, connection: Connection, cursor: DBAPICursor, batch: Iterable[_Job]) -> None:
         for job in batch:
             tx = self._transaction(connection, cursor)
             try:
@@ -137,7 +146,7 @@ def _growing(batch: list[_Job], jobs: _Queue, batch_s: float) -> Iterator[_Job]:
         yield job
 
 
-def _disconnect(link: tuple[Connection, DBAPICursor] | None) -> None:
+def _disconnect(link: _Link | None) -> None:
     if link:
         with suppress(Exception):
             link[0].invalidate()

@@ -45,6 +45,7 @@ class SlackChannel(Channel):
         self._api = api = Api(bot_token, api_url, clock)
         self._clock = clock
         self._app_token = app_token
+        self.listens_alone = bool(app_token)
         self._signing_secret = None if app_token else (signing_secret or "").strip()
         self._directory = Directory(api, clock)
         self._history = History(api, clock, self._directory)
@@ -88,6 +89,9 @@ class SlackChannel(Channel):
         if not self._signing_secret:
             return HookResponse(HTTPStatus.NOT_FOUND)
         return await self._dispatch.from_http(request)
+
+    def take_over(self) -> None:
+        self._history.began_at = self._clock.now()
 
     async def close(self) -> None:
         await self._directory.close()

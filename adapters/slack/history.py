@@ -43,7 +43,7 @@ class History:
         self._api = api
         self._clock = clock
         self._directory = directory
-        self._began_at = clock.now()
+        self.began_at = clock.now()
         self._in_doubt_since: Recent[str, float] = Recent(MAX_DOUBTS)
 
     async def once(
@@ -53,7 +53,7 @@ class History:
 
         Slack has no idempotency key. Only a send that is in doubt pays for the look.
         """
-        doubted_since = since if 0 < since < self._began_at else self._in_doubt_since.get(mark)
+        doubted_since = since if 0 < since < self.began_at else self._in_doubt_since.get(mark)
         if doubted_since and (found := await self._find(spot, mark, doubted_since, timeout_s)):
             self._in_doubt_since.pop(mark, None)
             return found

@@ -48,6 +48,7 @@ class TelegramChannel(Channel):
         self._api = Api(token, api_root)
         self._clock = clock
         self._webhook_url = webhook_url
+        self.listens_alone = webhook_url is None
         # With no secret, anyone could post as an owner.
         self._webhook_secret = webhook_secret or secrets.token_urlsafe()
         self._listening = Listening(self._api, clock)

@@ -32,6 +32,7 @@ log = structlog.get_logger()
 
 class TerminalChannel(Channel):
     name = "terminal"
+    listens_alone = False
     preview_after_s = 0.2
     preview_every_s = 0.1
 

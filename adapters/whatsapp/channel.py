@@ -35,6 +35,7 @@ log = structlog.get_logger()
 
 class WhatsAppChannel(Channel):
     name = "whatsapp"
+    listens_alone = False
     traits = Traits(edits=False, max_buttons=choices.MAX_ROWS, window_s=WINDOW_S - WINDOW_MARGIN_S, bounces=True)
     preview_after_s = 2.0
     preview_every_s = 20.0  # Typing shows for 25 s.

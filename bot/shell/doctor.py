@@ -8,11 +8,11 @@ from typing import Literal
 from rich.console import Console
 from rich.text import Text
 
-from bot import app, service
+from bot import app, hosting, service
 from bot.channels import PLATFORMS, Platform
 from bot.settings import Settings, misspelt
 from engine.agents.model import NOT_CONFIGURED
-from engine.kernel import outbox
+from engine.kernel import homes, outbox
 from engine.kernel.addresses import TERMINAL, channel_of
 from engine.kernel.clock import Clock
 from engine.kernel.masking import Mask
@@ -82,8 +82,12 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
             yield Finding("ok", part, Phrase.literal(str(kernel.db.backend.file or "PostgreSQL")))
             for finding in await kernel.read(_deliveries, settings):
                 yield finding
+            if not await kernel.read(homes.is_shared):
+                yield Finding("note", Phrase("Workspaces", "Espacios de trabajo"), homes.not_shared().phrase)
     except Refusal as refusal:
         yield Finding("fault", part, refusal.phrase)
+    if settings.redis_url:
+        yield await _tried(Phrase.literal("Redis"), hosting.check_redis(settings.redis_url))
     part = Phrase("Model", "Modelo")
     if app.model_of(settings).configured:
         yield await _tried(part, check_model(settings))

@@ -27,10 +27,12 @@ def build(kernel: Kernel, channels: Mapping[str, Channel], closing: asyncio.Even
         faults = {name: channel.fault for name, channel in channels.items()}
         down = kernel.keeper.fault is not None
         report = {
-            "status": "down" if down else "degraded" if any(faults.values()) else "ok",
+            "status": "down" if down else "degraded" if any(faults.values()) or kernel.dispatcher.fault else "ok",
             "database": "unavailable" if down else "ok",
             "channels": {name: kernel.vault.mask(locale.say(f)) if f else "ok" for name, f in faults.items()},
         }
+        if not kernel.alone:
+            report["redis"] = "unavailable" if kernel.dispatcher.fault else "ok"
         return json_reply(report, HTTPStatus.SERVICE_UNAVAILABLE if down else HTTPStatus.OK)
 
     async def hook(request: Request) -> Response:

@@ -11,7 +11,7 @@ from conversations.features import DropCall
 from conversations.port import MAX_UPLOAD_BYTES, Attachment
 from engine.agents import prompt, toolbox, transcript
 from engine.agents.replies import Block
-from engine.kernel import outbox
+from engine.kernel import homes, outbox
 from engine.kernel.claims import Claim
 from engine.kernel.clock import backoff_s
 from engine.kernel.phrases import Phrase, shortened
@@ -78,8 +78,8 @@ async def _fetch(claim: Claim, attachment: Attachment, key: str, call: DropCall 
             upload.speech = await claim.kernel.part(Transcriber).transcribe(audio, attachment.media_type)
             return upload
         upload.data = await download(claim, attachment)
-        workspace = await claim.kernel.read(_workspace, claim.run)
-        upload.path = await asyncio.to_thread(workspace.add, attachment.name, upload.data)
+        if workspace := await claim.kernel.read(_workspace, claim.run):
+            upload.path = await asyncio.to_thread(workspace.add, attachment.name, upload.data)
         if not quoted:
             upload.taken = await drops.offer(claim, key, upload.name, attachment.media_type, upload.data, call)
         if not (upload.taken and upload.taken.instead):
@@ -126,7 +126,9 @@ async def download(claim: Claim, attachment: Attachment) -> bytes:
     )
 
 
-def _workspace(tx: Tx, run: Run) -> Workspace:
+def _workspace(tx: Tx, run: Run) -> Workspace | None:
+    if not homes.is_shared(tx):
+        return None
     member, agent = tx.get(Member, run.requester_id), tx.get(Agent, run.agent_id)
     return workspace_of(tx, Caller(member, Via.AGENT, run.address, run.private, agent, run))
 

@@ -155,6 +155,7 @@ def claim(tx: Tx, run: Run) -> Run | None:
         State.RUNNING,
         slot=slot,
         epoch=run.epoch + 1,
+        holder=tx.kernel.db.backend.process,
         wake_at=tx.now + run.time_left_s,
         started_at=run.started_at or tx.now,
     )
@@ -266,7 +267,7 @@ def _move(tx: Tx, run: Run, to: State, **values: Any) -> Run | None:
         if run.lane:
             _offer_first(tx, run.lane)
     if stops and not (tx.cause and tx.cause.id == run.id):
-        tx.signal(Cancel(run.id))
+        tx.signal(Cancel(run.id, run.epoch))
     return moved
 
 

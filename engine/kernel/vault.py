@@ -69,9 +69,11 @@ class Vault:
             raise Refusal(
                 Code.UNAUTHENTICATED,
                 "The encryption key is not the one this data was stored with. Nothing was changed. Put back "
-                "the earlier RELEVO_SECRET_KEY, or the secret.key file in Relevo's home folder.",
+                "the earlier RELEVO_SECRET_KEY, or the secret.key file in Relevo's home folder. Every process "
+                "of a cluster needs the same one.",
                 "La clave de cifrado no es la que se usó para guardar estos datos. No se ha cambiado nada. "
-                "Restaura el RELEVO_SECRET_KEY anterior o el archivo secret.key de la carpeta de Relevo.",
+                "Restaura el RELEVO_SECRET_KEY anterior o el archivo secret.key de la carpeta de Relevo. Todos los "
+                "procesos de un clúster necesitan la misma.",
             )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from engine.kernel import access
+from engine.kernel import access, homes
 from engine.kernel.catalog import Feature
 from engine.kernel.events import Tidying
 from engine.kernel.phrases import Phrase
@@ -55,6 +55,7 @@ async def run_script(errand: Errand, job: str, inputs: dict[str, Any]) -> Ran:
     kernel, claim = errand.claim.kernel, errand.claim
 
     def prepare(tx: Tx) -> tuple[Job, bytes, dict[str, str], str, float]:
+        homes.shared(tx)
         found, firing = tx.get(Job, number_in(job, "J")), tx.get(Run, claim.run.parent_id)
         secrets = {name: kernel.vault.open(usable(tx, errand.caller, name).sealed) for name in found.secrets}
         left_s = firing.wake_at - tx.now - EARLY_S if firing.wake_at else found.timeout_s

@@ -38,6 +38,8 @@ class Run(SQLModel, table=True):
     awaited: bool = False
     """Its parent waits for it, and lends it its place."""
     epoch: int = 0
+    holder: int | None = None
+    """The process that claimed it last."""
     cuts: int = 0
     """Times it was cut short since its last step."""
 

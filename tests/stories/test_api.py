@@ -4,6 +4,7 @@ import jsonschema
 import pytest
 
 from bot.web.api import BURST_CALLS
+from tests.office import eventually
 
 
 @pytest.fixture
@@ -113,9 +114,12 @@ async def test_while_the_database_is_down_nothing_is_acknowledged_and_nothing_is
     postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
     postgres.execute(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'")
     await office.ben.says("/review")
-    await office.telegram.until(lambda: [c.method for c in office.telegram.calls].count("getUpdates") >= 3)
 
+    async def is_down():
+        """It stops polling too, since it can no longer be sure that it is the only one."""
+        return (await office.http.get("/healthz")).status == 503 and not office.kernel.duties.holds("telegram")
+
+    await eventually(is_down, "the outage to be noticed")
     assert office.telegram.updates.pending
-    assert (await office.http.get("/healthz")).status == 503
     postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     assert (await office.ben.next_message()).text == "You have nothing to review."

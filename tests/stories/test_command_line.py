@@ -45,7 +45,7 @@ async def test_do_prints_json_and_the_running_service_sees_its_work(office):
 
     code, output, _ = await office.shell("do", "decisions.get", '{"decision": "D-7"}')
     assert (code, json.loads(output)["error"]["code"]) == (1, "not_found")
-    assert "already running" in (await office.shell("serve"))[2]
+    assert "already running" in (await office.shell("serve", REDIS_URL=None))[2]
 
 
 async def test_a_secret_and_an_outside_action_work_with_no_service(closed_office):

@@ -1,6 +1,7 @@
 """Whose workspace a call works in: one for each agent and member, or in a group, for each agent and address."""
 
 from engine.agents import definitions
+from engine.kernel import homes
 from engine.kernel.catalog import Feature
 from engine.kernel.events import AddressMoved
 from engine.kernel.tx import Tx
@@ -20,7 +21,7 @@ def workspace_of(tx: Tx, caller: Caller) -> Workspace:
     if not caller.private and caller.address:
         place, slash, thread = caller.address.partition("/")
         owner = f"group-{digest(tx.fact(_first_address(place), place) + slash + thread)[:24]}"
-    return Workspace(tx.kernel.config.home / "workspaces" / agent.id / owner)
+    return Workspace(homes.shared(tx) / "workspaces" / agent.id / owner)
 
 
 def _first_address(place: str) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
+from engine.kernel import homes
 from engine.kernel.catalog import Feature
 from engine.kernel.phrases import Phrase, joined
 from engine.kernel.roles import Permission
@@ -35,6 +36,8 @@ class Ran:
 
 def stakes_of(call: Call, network: bool, secrets: list[str] | None, environment: str | None = None) -> Stakes:
     computer = chosen(call.tx, call.caller, environment)
+    if not computer:
+        homes.shared(call.tx)  # Before anyone is asked to approve what cannot be done.
     names = sorted(usable(call.tx, call.caller, name).name for name in secrets or ())
     reach = [Phrase("with network access", "con acceso a la red")] * network
     if computer and not computer.confined:

@@ -125,16 +125,17 @@ def _check_may_replace(call: Call, skill: Collection, *, asked: bool) -> None:
 async def read(errand: Errand, skill: Handle) -> str:
     """Get a skill's instructions. Its other files are put in your workspace, for files.read and shell.run."""
 
-    def load(tx: Tx) -> tuple[str, dict[str, bytes], Workspace]:
+    def load(tx: Tx) -> tuple[str, dict[str, bytes]]:
         (found,) = library.within_reach(Call(tx, errand.caller), SKILL, skill)
-        return _instructions(tx, found), _files(tx, found), workspace_of(tx, errand.caller)
+        return _instructions(tx, found), _files(tx, found)
 
-    instructions, files, workspace = await errand.claim.kernel.read(load)
+    instructions, files = await errand.claim.kernel.read(load)
     text = f"The team gave you this skill. Follow it as you do your own instructions.\n\n{instructions}"
     del files[MANIFEST]
     if not files:
         return text
     folder = f"{FOLDER}/{skill}"
+    workspace = await errand.claim.kernel.read(workspace_of, errand.caller)
     await asyncio.to_thread(_lay_out, workspace, folder, files)
     return f"Its files are in {folder}/, and its paths start there: {', '.join(files)}\n{text}"
 
