@@ -18,25 +18,25 @@ from engine.agents.model import Model
 from engine.kernel.clock import Clock
 from engine.kernel.core import Kernel
 from engine.kernel.phrases import Locale, Phrase
-from engine.kernel.refusals import Refusal
+from engine.kernel.refusals import Code, Refusal
 from engine.tools.members import codes
 
 log = structlog.get_logger()
 
 
-async def run(settings: Settings, *, chat: bool) -> None:
-    """Serve until told to stop or, with a `chat` in the terminal, until that ends."""
+async def run(settings: Settings, *, chat: bool = False, worker: bool = False) -> None:
+    """Serve until told to stop or, with a `chat` in the terminal, until that ends. A `worker` only does runs."""
     clock, stop = Clock(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     channels = channels_of(settings, clock)
     async with AsyncExitStack() as stack:
-        kernel = await stack.enter_async_context(service.prepared(settings, clock))
+        kernel = await stack.enter_async_context(service.prepared(settings, clock, worker=worker))
         logs.configure(kernel.vault, file=settings.relevo_home / "relevo.log" if chat else None)
-        news = [*misspelt(settings), *(await _claim(kernel) if channels else [])]
+        news = [*misspelt(settings), *(await _claim(kernel) if channels and not worker else [])]
         socket = None
         try:
-            socket = stack.enter_context(server.bound(settings))
+            socket = None if worker else stack.enter_context(server.bound(settings))
         except Refusal as refusal:
             if not chat:
                 raise
@@ -47,9 +47,12 @@ async def run(settings: Settings, *, chat: bool) -> None:
         if chat:
             channels["terminal"] = _terminal(kernel, clock)
         running = await stack.enter_async_context(service.serving(kernel, channels))
+        if chat and not kernel.duties.holds("terminal"):
+            raise _second_terminal()
         if socket:
             await stack.enter_async_context(server.listening(kernel, channels, socket))
-        log.info("service.started", channels=list(channels), port=socket.getsockname()[1] if socket else None)
+        port = socket.getsockname()[1] if socket else None
+        log.info("service.started", channels=list(channels), port=port, process=kernel.db.backend.process)
         loading.finished()
         stopping = asyncio.create_task(stop.wait())
         done, _ = await asyncio.wait([stopping, *running.listening], return_when=asyncio.FIRST_COMPLETED)
@@ -66,6 +69,16 @@ async def _claim(kernel: Kernel) -> list[Phrase]:
         code=code,
     )
     return [claim] if code else []
+
+
+def _second_terminal() -> Refusal:
+    return Refusal(
+        Code.CONFLICT,
+        "The terminal chat is open in another process of this cluster, and the answers would go there. Close it "
+        "first, or use commands such as `relevo review`.",
+        "El chat de la terminal está abierto en otro proceso de este clúster, y las respuestas irían allí. Ciérralo "
+        "antes o usa comandos como `relevo revisar`.",
+    )
 
 
 def _terminal(kernel: Kernel, clock: Clock) -> Channel:

@@ -125,6 +125,10 @@ class Settings(BaseSettings):
 
     database_url: Annotated[str, StringConstraints(pattern=r"^(postgres(ql)?(\+\w+)?|sqlite)://")] | None = None
     """PostgreSQL, in place of the SQLite file in the home folder."""
+    redis_url: Annotated[str, StringConstraints(pattern=r"^(rediss?|unix)://")] | None = None
+    """With PostgreSQL, it makes a cluster of any number of processes."""
+    dyno: str | None = None
+    """Set by Heroku, whose disks do not last."""
 
     @cached_property
     def locale(self) -> Locale:
@@ -138,6 +142,10 @@ class Settings(BaseSettings):
     def local_url(self) -> str:
         host = "localhost" if self.relevo_host in ("0.0.0.0", "::") else self.relevo_host
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @property
+    def on_sqlite(self) -> bool:
+        return self.database.startswith("sqlite")
 
     @property
     def credentials(self) -> list[str]:

@@ -1,23 +1,29 @@
 """Real servers that the tests start, each in a folder and on a port of its own."""
 
 import os
+import secrets
 import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 import psycopg
+import redis
 
 from storage.backends import backend_for
 from storage.schema import migrate
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below the range that the system gives to outgoing connections, one of which could take it before we do."""
+    while True:
+        port = 10_000 + secrets.randbelow(20_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 class Postgres:
@@ -33,7 +39,7 @@ class Postgres:
         self._run("initdb", "--auth=trust", "--username=relevo", "--encoding=UTF8", "--locale=C", "--no-sync")
 
     def start(self):
-        options = f"-p {self.port} -k {self._folder} -c listen_addresses=127.0.0.1 -c fsync=off"
+        options = f"-p {self.port} -k {self._folder} -c listen_addresses=127.0.0.1 -c fsync=off -c max_connections=200"
         self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/log", "--options", options)
 
     def stop(self):
@@ -49,7 +55,8 @@ class Postgres:
 
     def execute(self, statement):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(statement)
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments, "--pgdata", f"{self._folder}/data"]
@@ -68,3 +75,42 @@ def postgres_server():
             yield server
         finally:
             server.stop()
+
+
+class Redis:
+    """It keeps nothing on disk, so a restart loses all."""
+
+    START_S = 20
+
+    def __init__(self):
+        assert shutil.which("redis-server"), "Redis is not installed. `make test` installs it."
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+
+    def start(self):
+        command = ["redis-server", "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=tempfile.gettempdir())
+        deadline = time.monotonic() + self.START_S
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(redis.ConnectionError):
+                return self.execute("PING")
+            time.sleep(0.01)
+        raise AssertionError("Redis did not start.")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def execute(self, *command):
+        with redis.Redis.from_url(self.url) as client:
+            return client.execute_command(*command)
+
+
+@contextmanager
+def redis_server():
+    server = Redis()
+    server.start()
+    try:
+        yield server
+    finally:
+        server.stop()

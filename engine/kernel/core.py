@@ -14,8 +14,9 @@ from engine.kernel.catalog import Catalog, Feature
 from engine.kernel.clock import Clock, backoff_s
 from engine.kernel.courier import Carrier, Courier
 from engine.kernel.dispatch import Dispatcher
+from engine.kernel.duties import Duties, EveryDuty
 from engine.kernel.events import ServiceStarted
-from engine.kernel.keeper import SWEEP_EVERY_S, Keeper
+from engine.kernel.keeper import SWEEP_EVERY_S, Keeper, put_back_the_abandoned
 from engine.kernel.phrases import Locale
 from engine.kernel.runs import State
 from engine.kernel.signals import Changed
@@ -68,6 +69,9 @@ class Kernel:
         self.worker = Worker(self)
         self.keeper = Keeper(self)
         self.courier = Courier(self)
+        self.duties: Duties = EveryDuty()
+        self.alone = True
+        """No other process serves this data."""
         self.serving = False
         self._parts: dict[type, Any] = {}
 
@@ -112,11 +116,12 @@ class Kernel:
 
     @asynccontextmanager
     async def serve(self, carriers: Mapping[str, Carrier]) -> AsyncIterator[None]:
-        """Do runs and deliver notices. The caller holds the service lock, so what was running was cut short."""
+        """Do runs, and deliver the notices of the channels whose duty is ours. The caller holds the service lock."""
         self.serving = True
         self.courier.start({**self.catalog.carriers, **carriers})
         await self.dispatcher.start(self.worker.take)
-        await self.write(_interrupt_all, clean=False)
+        if self.alone:
+            await self.write(put_back_the_abandoned)
         await self.write(lambda tx: tx.emit(ServiceStarted()))
         watching = asyncio.create_task(self.keeper.watch())
         try:
@@ -126,14 +131,11 @@ class Kernel:
             await self.dispatcher.stop()
             await self.worker.stop()
             with suppress(StorageUnavailable):
-                await self.write(_interrupt_all, clean=True)
+                await self.write(_give_back)
             await self.courier.stop()
             await asyncio.wait([watching])
 
 
-def _interrupt_all(tx: Tx, *, clean: bool) -> None:
-    for run in tx.find_all(Run, state=State.RUNNING):
-        if not clean and run.wake_at:
-            # Nobody knows when it stopped, so the time that the service was down is not counted against it.
-            run = tx.update(run, wake_at=tx.now + run.time_left_s)
-        runs.interrupt(tx, run, clean=clean)
+def _give_back(tx: Tx) -> None:
+    for run in tx.find_all(Run, state=State.RUNNING, holder=tx.kernel.db.backend.process):
+        runs.interrupt(tx, tx.get(Run, run.id), clean=True)
