@@ -37,6 +37,7 @@ class Prepared:
 
     def __init__(self, statement: Any) -> None:
         self._statement = statement
+        self.is_select: bool = statement.is_select
         self._compiled: dict[str, _Compiled] = {}
 
     def run(self, cursor: DBAPICursor, dialect: Dialect, values: Mapping[str, Any]) -> list[dict[str, Any]]:

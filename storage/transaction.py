@@ -25,6 +25,8 @@ class Transaction:
         self._cursor = cursor
         self._dialect = connection.dialect
         self.effects: list[Callable[[], object]] = []
+        self._found: dict[type[SQLModel], dict[tuple[Any, ...], Any]] = {}
+        """What `find` has answered, until a write could change it. On PostgreSQL each answer is a round trip."""
 
     def after_commit(self, effect: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
         """Call this on the event loop once everything so far is on disk, and not at all otherwise."""
@@ -42,6 +44,7 @@ class Transaction:
             if isinstance(cause, self._dialect.loaded_dbapi.OperationalError):
                 raise Broken(str(cause)) from None
             del self.effects[effects:]
+            self._found.clear()
             self._cursor.execute("ROLLBACK TO SAVEPOINT part")
             self._cursor.execute("RELEASE SAVEPOINT part")
             raise
@@ -49,9 +52,12 @@ class Transaction:
 
     def find(self, model: type[M], /, **equal: Any) -> M | None:
         """The first row, by primary key, with these values."""
-        match, values = _match(equal)
-        rows = self.query(prepared.selecting(model, match, True), **values)
-        return snapshot(model, rows[0]) if rows else None
+        found, asked = self._found.setdefault(model, {}), tuple(equal.items())
+        if asked not in found:
+            match, values = _match(equal)
+            rows = self.query(prepared.selecting(model, match, True), **values)
+            found[asked] = snapshot(model, rows[0]) if rows else None
+        return cast("M | None", found[asked])
 
     def find_all(self, model: type[M], /, **equal: Any) -> list[M]:
         match, values = _match(equal)
@@ -81,6 +87,7 @@ class Transaction:
     ) -> None:
         """Each row has the values of `names`, and all of them have the `shared` ones."""
         same = {name: value for name, value in (prepared.defaults_of(model) | shared).items() if value is not None}
+        self._found.pop(model, None)
         prepared.insert_many(self._cursor, self._dialect, table_of(model), names, rows, same)
 
     def update(self, row: M, /, **values: Any) -> M:
@@ -92,7 +99,7 @@ class Transaction:
     def update_where(self, model: type[SQLModel], equal: Mapping[str, Any], /, **values: Any) -> int:
         """Change the rows that have the `equal` values, and return how many they were."""
         match, conditions = _match(equal)
-        self.query(prepared.updating(model, match, tuple(values)), **conditions, **values)
+        self._change(model, prepared.updating(model, match, tuple(values)), conditions | values)
         return self._cursor.rowcount
 
     def delete(self, model: type[SQLModel], /, **equal: Any) -> int:
@@ -115,16 +122,25 @@ class Transaction:
         return int(self.execute(select(func.count()).select_from(table_of(model)).where(*where)).scalar_one())
 
     def execute(self, statement: Executable) -> CursorResult[*tuple[Any, ...]]:
+        if not statement.is_select:
+            self._found.clear()
         return self._connection.execute(statement)
 
     def query(self, statement: Prepared, /, **values: Any) -> list[dict[str, Any]]:
+        if not statement.is_select:
+            self._found.clear()
+        return statement.run(self._cursor, self._dialect, values)
+
+    def _change(self, model: type[SQLModel], statement: Prepared, values: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """For a write that reaches no other table, as a delete's cascade may."""
+        self._found.pop(model, None)
         return statement.run(self._cursor, self._dialect, values)
 
     def _insert(self, model: type[M], values: dict[str, Any], on_conflict: str) -> M | None:
         row = prepared.defaults_of(model) | values
         if row.get("id", 0) is None:
             del row["id"]
-        keys = self.query(prepared.inserting(model, tuple(row), self._dialect.name, on_conflict), **row)
+        keys = self._change(model, prepared.inserting(model, tuple(row), self._dialect.name, on_conflict), row)
         return snapshot(model, row | keys[0]) if keys else None
 
 

@@ -1,11 +1,15 @@
+from contextlib import suppress
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import update
 
 from storage import files
 from storage.backends import backend_for
 from storage.errors import AlreadyServing, NewerData
 from storage.schema import metadata, migrate, replay
+from storage.tables import Fact
 from storage.tables.library import is_ordinary
 
 pytestmark = pytest.mark.every_storage
@@ -47,3 +51,30 @@ async def test_a_file_comes_back_whole_from_its_chunks(bench):
         file = await kernel.write(files.save, "a.bin", "application/octet-stream", data, run_id=None, now=0)
 
         assert await kernel.read(files.load, file.id) == data
+
+
+async def test_a_row_that_was_found_is_found_again_as_each_kind_of_write_left_it(bench):
+    def story(tx):
+        seen = []
+
+        def look():
+            seen.append(getattr(tx.find(Fact, name="a"), "value", None))
+
+        look()
+        fact = tx.insert(Fact, name="a", value=1)
+        look()
+        tx.update(fact, value=2)
+        look()
+        with suppress(ValueError), tx.savepoint():
+            tx.put(Fact, name="a", value=3)
+            look()
+            raise ValueError
+        look()
+        tx.execute(update(Fact).where(Fact.name == "a").values(value=4))
+        look()
+        tx.delete(Fact, name="a")
+        look()
+        return seen
+
+    async with bench.opened() as kernel:
+        assert await kernel.write(story) == [None, 1, 2, 3, 2, 4, None]
