@@ -1,0 +1,1 @@
+"""What a restore holds, as an owner sees it."""

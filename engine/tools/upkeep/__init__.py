@@ -1,0 +1,1 @@
+"""Keeping the service: what a restore holds, pruning, metrics and health."""
