@@ -29,10 +29,10 @@ def _anonymous(item):
 async def make(into, scratch):
     async with Office(scratch / "home") as office:
         kept = await making.fill(office)
-        # While it runs: some records last only as long as a call is under way.
-        await asyncio.to_thread(backup, office.settings, into / "relevo.backup")
-        with closing(sqlite3.connect(office.home / "relevo.db")) as database:
-            database.execute("VACUUM INTO ?", [str(scratch / "relevo.db")])
+        async with making.under_way(office):
+            await asyncio.to_thread(backup, office.settings, into / "relevo.backup")
+            with closing(sqlite3.connect(office.home / "relevo.db")) as database:
+                database.execute("VACUUM INTO ?", [str(scratch / "relevo.db")])
         kept |= {"key": making.KEY, "made_at": office.clock.now()}
     with gzip.GzipFile(into / "home.tar.gz", "wb", mtime=0) as file, tarfile.open(fileobj=file, mode="w") as archive:
         for path in (scratch / "relevo.db", *(office.home / folder for folder in CARRIED)):

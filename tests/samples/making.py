@@ -1,9 +1,14 @@
 """Makes every kind of record by using the real features. A feature with tables of its own adds a part here."""
 
+import asyncio
+from contextlib import asynccontextmanager
+
 from tests.agents.steps import agent_calls, reply_to
+from tests.browser.clerk import ended, finishes
+from tests.environments.studio import Studio
 from tests.mail_servers import Dovecot, message
 from tests.mcp.conftest import WebShop
-from tests.standins.anthropic import calls, held, says, together
+from tests.standins.anthropic import calls, held, says, together, uses
 from tests.tasks.script import closes, waits
 
 MADE_AT = "2027-01-11T09:00:00+01:00"
@@ -23,6 +28,9 @@ def part(function):
 async def fill(office):
     """Start a closed office, and return that dictionary."""
     office.clock.set(MADE_AT)
+    for person in (office.ana, office.ben, office.carla):  # So that whoever uses it later repeats no message id.
+        for _ in range(500):
+            person.chat.add(person.raw, {"text": "Earlier."})
     await office.add_whatsapp()
     office.inbox, office.shop = await office.add(Dovecot(now=office.clock.now)), await office.add(WebShop())
     hosts = f"{office.venue.host},{office.shop.host}"
@@ -73,7 +81,7 @@ async def talk(office, kept):
     await office.carla.sends("rota.txt", b"The giraffe feeds at noon.", "text/plain", caption="Remember the rota.")
     await office.quiet()
     for n in range(11):  # More buttons than WhatsApp shows, so they are numbered.
-        await office.do("decisions.ask", question=f"Question {n}?", to="walt", deadline="1h")
+        await office.do("decisions.ask", question=f"Question {n}?", to=office.walt.account, deadline="1h")
     await office.walt.says("/review limit=20")
 
 
@@ -129,6 +137,17 @@ async def mail(office, kept):
 
 
 @part
+async def bots(office, kept):
+    office.venue.page("/stock", "<h1>Stock</h1><p>Four left.</p>")
+    mission = {"mission": "Read the stock.", "start_url": f"{office.venue.url}/stock", "variables": "part"}
+    await office.do("bots.create", by=office.ana, name="stock", **mission)
+    await office.do("flows.create", name="orders", fields="part")
+    office.model.will(uses("act", actions=[{"do": "scroll", "text": "down", "routine": True}]), finishes())
+    await ended(office, (await office.do("bots.run", by=office.ana, bot="stock", inputs={"part": "AX-1"}))["id"])
+    await office.ana.says("/bot run stock")  # It asks for the part.
+
+
+@part
 async def decisions(office, kept):
     await agent_calls(office, office.ana, "http.request", method="POST", url=f"{office.venue.url}/book")
     await office.ana.presses(next(s for s in reversed(office.ana.chat.shown) if s.buttons), "Permitir siempre")
@@ -136,3 +155,17 @@ async def decisions(office, kept):
     await office.do("files.write", by=office.ana, path="terms.txt", text="Thirty days.")
     asking = {"question": "Sign it?", "to": "ben", "files": ["terms.txt"], "deadline": YEAR}
     kept["decision"] = (await office.do("decisions.ask", by=office.ana, **asking))["id"]
+
+
+@asynccontextmanager
+async def under_way(office):
+    """For records that last only as long as a call does."""
+    created = await office.do("environments.create", by=office.ben, name="studio")
+    studio = Studio(office, office.home.parent / "laptop", created["token"])
+    await studio.greets()
+    reading = asyncio.create_task(studio.do("files.read", path="a.txt"))
+    call = await studio.takes_a_call()
+    url = f"/v1/connect/{'a' * 32}/{call['id']}/file"
+    await office.http.post(url, data=b"From the laptop.", headers={"X-API-Key": studio.token}, raise_for_status=True)
+    yield
+    reading.cancel()

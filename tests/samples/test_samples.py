@@ -14,7 +14,6 @@ from tests.office import Office
 from tests.samples.using import use_everything
 
 SAMPLES = sorted(Path(__file__).parent.glob("[0-9]*"))
-NOTHING_WRITES = {"environment", "environment_call", "environment_chunk"}
 
 
 def unpack(sample, home):
@@ -26,9 +25,6 @@ def set_up(office, sample):
     kept = json.loads((sample / "kept.json").read_text())
     office.env["RELEVO_SECRET_KEY"] = kept["key"]
     office.clock.advance(kept["made_at"] + 60 - office.clock.now())
-    for person in (office.ana, office.ben, office.carla):  # Telegram never repeats an id, and the sample has receipts.
-        for _ in range(200):
-            person.chat.add(person.raw, {"text": "Earlier."})
     return kept
 
 
@@ -43,7 +39,7 @@ async def test_the_newest_sample_has_a_record_in_every_table(home):
     key = json.loads((SAMPLES[-1] / "kept.json").read_text())["key"]
     office.env |= {"RELEVO_HOME": str(home), "RELEVO_SECRET_KEY": key}
     async with app.opened(office.settings) as kernel:
-        assert await kernel.read(empty_tables) == NOTHING_WRITES
+        assert await kernel.read(empty_tables) == set()
     assert SAMPLES[-1].name == revisions()[-1]
 
 

@@ -36,9 +36,10 @@ async def use_everything(office, kept):
     bearer = {"Authorization": f"Bearer {kept['hook_token']}"}
     assert (await office.http.post("/hooks/in/H-1", json={"title": "Again"}, headers=bearer)).ok
 
+    assert (await office.do("bots.get", by=office.ana, bot="stock"))["mission"] == "Read the stock."
     row = await office.do("rows.get", by=office.ana, row="L-1")
     assert (row["values"]["Company"], row["task"]["state"]) == ("Panadería Muñoz", "completed")
     assert "90 euros" in str(await office.do("knowledge.search", query="pallet", knowledge="prices"))
-    assert "Fridays" in str(await office.do("memory.search", by=office.ben, query="invoices", memory="notes"))
+    assert "Fridays" in str(await office.do("memory.list", by=office.ben, query="invoices", memory="notes"))
     assert "Thirty days." in str(await office.do("files.read", by=office.ana, path="terms.txt"))
     await office.quiet()

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, case, select, update
 from sqlmodel import col
 
 from engine.agents import inbox
-from engine.kernel import decisions, journal, members, outbox, reminders, runs
+from engine.kernel import calls, decisions, journal, members, outbox, reminders, runs
 from engine.kernel.briefs import Brief
 from engine.kernel.events import TimerDropped
 from engine.kernel.phrases import Phrase, joined
@@ -28,7 +28,11 @@ _HELD = col(Run.held_as).is_not(None)
 HELD_RUNS = (_HELD, col(Run.ended_at).is_(None))
 HELD_DECISIONS = (col(Decision.state) == decisions.State.OPEN, col(Decision.held).is_(True))
 HELD_NOTICES = col(Notice.state) == outbox.State.RESTORED
-CLEARED_TO_ACT = (col(Run.fingerprint).is_not(None), col(Run.held_as).in_([State.QUEUED, State.RUNNING]))
+CLEARED_TO_ACT = (
+    col(Run.kind) == calls.CALL.name,
+    col(Run.fingerprint).is_not(None),
+    col(Run.held_as).in_([State.QUEUED, State.RUNNING]),
+)
 """Irreversible calls that had their yes."""
 
 _DROPPED = Phrase("It was dropped after a restore.", "Se descartó tras una restauración.")

@@ -64,9 +64,14 @@ CHUNKS_AT_ONCE = 4
 
 Where = Sequence[ColumnElement[bool]]
 _DONE_WITH = col(Notice.state).in_([outbox.State.SENT, outbox.State.FAILED])
-_SUBJECTS: dict[str, type[Alert | Proposal | Run]] = {"alert": Alert, "proposal": Proposal, "run": Run}
+_SUBJECTS: dict[str, type[Alert | Proposal | Run]] = {
+    "alert": Alert,
+    "proposal": Proposal,
+    "run": Run,
+    "bot_progress": Run,
+}
 """What a copy may be about, besides decisions and tasks, whose copies go in the same commit as they do."""
-_MENTION = re.compile(rb'"(run|decision|task|file)":([0-9]+)|"([RDTF])-([0-9]+)"')
+_MENTION = re.compile(rb'"(run|decision|task|files?)":\[?([0-9][0-9,]*)|"([RDTF])-([0-9]+)"')
 
 
 @feature.on(Tidying)
@@ -148,7 +153,7 @@ async def _named(claim: Claim) -> Named:
     def look(tx: Tx, window: Where) -> None:
         for payload in tx.execute(select(col(Notice.payload)).where(*window, ~_DONE_WITH)).scalars():
             for word, number, letter, ref in _MENTION.findall(orjson.dumps(payload)):
-                sets[(word or letter)[:1].lower()].add(int(number or ref))
+                sets[(word or letter)[:1].lower()].update(map(int, filter(None, (number or ref).split(b","))))
 
     async for window in _windows(claim, Notice, RUNS_A_WINDOW):
         await claim.kernel.read(look, window)
