@@ -61,13 +61,14 @@ def _card(scene: Scene, now: Held) -> Card:
     )
     ways = [
         _(
-            "Resume: it all goes on, so something may be done or sent twice.",
-            "Reanudar: todo sigue, así que algo podría hacerse o enviarse dos veces.",
+            "/held resume: it all goes on, so something may be done or sent twice.",
+            "/retenido reanudar: todo sigue, así que algo podría hacerse o enviarse dos veces.",
         ),
         _(
-            "Drop: runs and tasks are cancelled, decisions withdrawn and messages discarded. Schedules go on from now.",
-            "Descartar: se cancelan ejecuciones y tareas, se retiran las decisiones y no se envían los mensajes. Lo "
-            "programado sigue desde ahora.",
+            "/held drop: runs and tasks are cancelled, decisions withdrawn and messages discarded. Schedules go on "
+            "from now.",
+            "/retenido descartar: se cancelan ejecuciones y tareas, se retiran las decisiones y no se envían los "
+            "mensajes. Lo programado sigue desde ahora.",
         ),
     ]
     listed = counts(_, now) or [_("only the daily clean-up", "solo la limpieza diaria")]

@@ -28,9 +28,6 @@ def part(function):
 async def fill(office):
     """Start a closed office, and return that dictionary."""
     office.clock.set(MADE_AT)
-    for person in (office.ana, office.ben, office.carla):  # So that whoever uses it later repeats no message id.
-        for _ in range(500):
-            person.chat.add(person.raw, {"text": "Earlier."})
     await office.add_whatsapp()
     office.inbox, office.shop = await office.add(Dovecot(now=office.clock.now)), await office.add(WebShop())
     hosts = f"{office.venue.host},{office.shop.host}"

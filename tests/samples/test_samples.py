@@ -25,6 +25,10 @@ def set_up(office, sample):
     kept = json.loads((sample / "kept.json").read_text())
     office.env["RELEVO_SECRET_KEY"] = kept["key"]
     office.clock.advance(kept["made_at"] + 60 - office.clock.now())
+    for person in (office.ana, office.ben, office.carla):  # Telegram still has the messages that the sample knows of.
+        for _ in range(200):
+            person.chat.show(office.telegram.bot, {"text": "Earlier."}, None, {}, None)
+        person.chat.unread.clear()
     return kept
 
 
