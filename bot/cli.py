@@ -12,8 +12,10 @@ import uvloop
 from bot import loading
 from bot.settings import Settings, load, machine_locale
 from engine.kernel.phrases import Locale
-from engine.kernel.refusals import Refusal
+from engine.kernel.refusals import Refusal, too_large
 from engine.kernel.values import arguments_in
+
+MAX_PIPED_BYTES = 2**20
 
 _ = machine_locale()
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -68,7 +70,7 @@ def do(
     ] = "",
 ) -> None:
     try:
-        given = arguments_in(sys.stdin.buffer.read() if args == "-" else args.encode(errors="surrogateescape"))
+        given = arguments_in(_piped() if args == "-" else args.encode(errors="surrogateescape"))
         _print_json(uvloop.run(_do(load(), verb, given)))
     except Refusal as refusal:
         _print_json(refusal.as_json(_locale()))
@@ -108,7 +110,7 @@ def secret(
     from getpass import getpass
 
     settings = load()
-    value = getpass(f"{name}: ") if sys.stdin.isatty() else sys.stdin.read()
+    value = getpass(f"{name}: ") if sys.stdin.isatty() else _piped().decode()
     given = {"name": name, "value": value, "hosts": hosts, "agents": agents, "bot": bot}
     args = {argument: text for argument, text in given.items() if text is not None}
     stored = uvloop.run(_do(settings, "bots.set_secret" if bot else "secrets.set", args))
@@ -138,6 +140,27 @@ def connect(
     connect(load(()), name, folder)
 
 
+@app.command(help=_("Save all the data in one file.", "Guarda todos los datos en un archivo."))
+def backup(file: Annotated[Path, typer.Argument(help=_("A file or a folder.", "Un archivo o una carpeta."))]) -> None:
+    from bot.shell import backups
+
+    loading.finished()
+    backups.backup(load(), file.expanduser())
+
+
+@app.command(help=_("Bring a backup back, with Relevo stopped.", "Restaura una copia, con Relevo detenido."))
+def restore(
+    file: Path,
+    replace: Annotated[
+        bool, typer.Option("--replace", help=_("Erase the data that is there.", "Borra los datos que haya."))
+    ] = False,
+) -> None:
+    from bot.shell import backups
+
+    loading.finished()
+    backups.restore(load(), file.expanduser(), replace=replace)
+
+
 def main() -> None:
     loading.begins()
     own = {command.callback.__name__ for command in app.registered_commands if command.callback}
@@ -159,6 +182,13 @@ async def _do(settings: Settings, verb: str, args: dict[str, Any]) -> Any:
 
     async with connected(settings) as call:
         return await call(verb, args)
+
+
+def _piped() -> bytes:
+    data = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
+    if len(data) > MAX_PIPED_BYTES:
+        raise too_large(MAX_PIPED_BYTES)
+    return data
 
 
 def _locale() -> Locale:

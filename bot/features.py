@@ -35,6 +35,7 @@ MODULES = (
     "engine.tools.secrets.verbs",
     "engine.tools.shell.verbs",
     "engine.tools.skills.verbs",
+    "engine.tools.upkeep.features",
     "engine.tools.usage.verbs",
     "engine.tools.web.known",
     "engine.tools.web.verbs",
@@ -82,6 +83,7 @@ MODULES = (
     "conversations.usage.cards",
     "conversations.members.commands",
     "conversations.members.cards",
+    "conversations.upkeep.cards",
 )
 
 

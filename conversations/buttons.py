@@ -14,7 +14,12 @@ from storage.tables import Action, Numbering
 
 async def remember(kernel: Kernel, buttons: Sequence[Button]) -> None:
     if buttons:
-        await kernel.write(lambda tx: [tx.insert_new(Action, token=b.token, verb=b.verb, args=b.args) for b in buttons])
+        await kernel.write(_record, buttons)
+
+
+def _record(tx: Tx, buttons: Sequence[Button]) -> None:
+    for button in buttons:
+        tx.put(Action, token=button.token, verb=button.verb, args=button.args, shown_at=tx.now)
 
 
 def numbered(_: Locale, card: Card) -> Card:
@@ -27,7 +32,8 @@ def note_posted(tx: Tx, address: str, message_id: str, numbered: Sequence[Button
     """A bare number answers only our last message, so that it never picks something further up."""
     tx.update_where(Numbering, {"address": address, "is_last": True}, is_last=False)
     if numbered:
-        tx.put(Numbering, address=address, message_id=message_id, tokens=[b.token for b in numbered], is_last=True)
+        tokens = [button.token for button in numbered]
+        tx.put(Numbering, address=address, message_id=message_id, tokens=tokens, is_last=True, shown_at=tx.now)
 
 
 def token_chosen(tx: Tx, message: Message) -> str | None:

@@ -8,6 +8,7 @@ from sqlmodel import col
 from conversations import buttons, gaps, home
 from conversations.cards import Card
 from conversations.features import Repertoire
+from conversations.floods import Floods
 from conversations.port import Inbound, MenuEntry, Missed, Sender
 from conversations.routing import route
 from engine.kernel import members, outbox
@@ -23,6 +24,7 @@ SETTLED_POLL_S = 0.02
 class FrontDoor:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
+        kernel.provide(Floods(kernel.clock))
 
     @property
     def menu(self) -> Sequence[MenuEntry]:

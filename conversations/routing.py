@@ -11,6 +11,7 @@ from conversations import buttons, moving, results, windows
 from conversations.channels import locale_at
 from conversations.chat import hearing
 from conversations.features import DropCall, Repertoire
+from conversations.floods import Floods
 from conversations.port import Bounced, Inbound, Left, Message, Moved, Press
 from conversations.words import words_in
 from engine.kernel import gate, members, outbox
@@ -57,7 +58,7 @@ def route(tx: Tx, event: Inbound) -> str | None:
         return _from_member(tx, member, event)
     elif isinstance(event, Press):
         return admission.locale_for(tx, person).say(admission.NOT_A_MEMBER)
-    elif event.addressed:
+    elif event.addressed and tx.kernel.part(Floods).answers_stranger(tx, person.account):
         admission.turn_away(tx, person)
     return None
 
@@ -98,11 +99,14 @@ def _from_member(tx: Tx, member: Member, event: Message | Press) -> str | None:
     in_private = refusal.code == Code.FORBIDDEN or (verb and tx.kernel.catalog.verb(verb).private)
     # Where there are asides, the rest of a group need not see anyone's slips.
     to = event.aside or (event.sender.address if in_private and not event.private else event.address)
-    outbox.say(tx, to, refusal.phrase, reader_id=member.id)
+    fold = f"flood:{member.id}" if refusal.code == Code.RATE_LIMITED else None  # Or our refusals would be one too.
+    outbox.say(tx, to, refusal.phrase, reader_id=member.id, fold=fold)
     return None
 
 
 def _call_in(tx: Tx, caller: Caller, event: Message | Press) -> tuple[str, Mapping[str, Any]] | None:
+    if isinstance(event, Press) or (event.addressed and _COMMAND.match(event.text)):
+        tx.kernel.part(Floods).count_command(caller)
     if isinstance(event, Press):
         return _action(tx, event.token, event.text)
     if len(event.text) > MAX_MESSAGE_CHARS:

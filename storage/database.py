@@ -64,6 +64,8 @@ class _Queue:
 class Database(Generic[TxT]):
     def __init__(self, backend: Backend, transaction: Callable[[Connection, DBAPICursor], TxT]) -> None:
         self.backend = backend
+        self.last_broke_at = 0.0
+        """When a transaction last failed for the database's own reasons, such as a full disk."""
         self._transaction = transaction
         self._loop = asyncio.get_running_loop()
         self._writes, self._reads = _Queue(), _Queue()
@@ -101,6 +103,7 @@ class Database(Generic[TxT]):
                 self._transact(*link, begin, _growing(batch, jobs, batch_s))
             except (Broken, Exception) as error:
                 # The transaction itself broke. Dropping the connection rolls back whatever is left of it.
+                self.last_broke_at = time.monotonic()
                 for job in batch:
                     job.error, job.effects = StorageUnavailable(str(getattr(error, "orig", error))), []
                 _disconnect(link)

@@ -33,11 +33,11 @@ def migrate(backend: Backend) -> None:
     """Apply every missing migration, in one transaction."""
     try:
         with backend.connect() as connection:
-            if _revision(connection) == revisions()[-1]:
+            if revision_of(connection) == revisions()[-1]:
                 return
             for statement in backend.begin_write:
                 connection.exec_driver_sql(statement)
-            current = _revision(connection)  # Another process may have been first.
+            current = revision_of(connection)  # Another process may have been first.
             if current is None:
                 _create(connection)
             elif current in revisions():
@@ -56,10 +56,10 @@ def metadata() -> MetaData:
     return SQLModel.metadata
 
 
-def replay(connection: Connection) -> None:
+def replay(connection: Connection, to: str = "head") -> None:
     from alembic.command import upgrade
 
-    upgrade(_alembic(connection), "head")
+    upgrade(_alembic(connection), to)
 
 
 def _create(connection: Connection) -> None:
@@ -69,7 +69,7 @@ def _create(connection: Connection) -> None:
     connection.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{revisions()[-1]}')")
 
 
-def _revision(connection: Connection) -> str | None:
+def revision_of(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
     return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()

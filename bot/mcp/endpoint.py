@@ -9,6 +9,7 @@ from fastapi import Request
 from starlette.types import Receive, Scope, Send
 
 from bot.web.api import BURST_CALLS, CALLS_A_SECOND
+from bot.web.replies import key_in
 from engine.kernel import access, gate, members
 from engine.kernel.core import Kernel
 from engine.kernel.phrases import Locale
@@ -36,8 +37,7 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        key = request.headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
+        key = key_in(request)
 
         def who(tx: Tx) -> Caller:
             return caller_with(tx, key, Via.MCP)

@@ -9,7 +9,7 @@ from fastapi import Request, Response
 
 from engine.kernel.masking import Mask
 from engine.kernel.phrases import Locale
-from engine.kernel.refusals import Code, Refusal
+from engine.kernel.refusals import Code, Refusal, too_large
 
 STATUS: Mapping[Code, HTTPStatus] = {
     Code.INVALID: HTTPStatus.UNPROCESSABLE_ENTITY,
@@ -39,18 +39,17 @@ def refused(refusal: Refusal, locale: Locale, mask: Mask, status: int | None = N
     return reply
 
 
+def key_in(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return request.headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
+
+
 async def body_of(request: Request, most_bytes: int) -> bytes:
-    too_large = Refusal(
-        Code.TOO_LARGE,
-        "The request is too large: the limit is {most:number} MB.",
-        "La petición es demasiado grande: el límite es {most:number} MB.",
-        most=most_bytes / 2**20,
-    )
     if int(request.headers.get("content-length", 0)) > most_bytes:
-        raise too_large
+        raise too_large(most_bytes)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > most_bytes:
-            raise too_large
+            raise too_large(most_bytes)
     return bytes(body)

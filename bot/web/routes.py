@@ -9,11 +9,12 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from bot.mcp.endpoint import Endpoint
-from bot.web import api, environments, hooks
+from bot.web import api, environments, hooks, metrics
 from bot.web.replies import body_of, json_reply, refused
 from conversations.port import Channel, HookRequest
 from engine.kernel.core import Kernel
 from engine.kernel.refusals import Code, Refusal, unexpected, unreachable_database
+from engine.tools.upkeep.health import can_write
 from storage.errors import StorageUnavailable
 
 MAX_HOOK_BYTES = 4 * 2**20
@@ -25,7 +26,7 @@ def build(kernel: Kernel, channels: Mapping[str, Channel], closing: asyncio.Even
     async def health(request: Request) -> Response:
         """Only a database that is down is a 503: restarting us would not mend a platform's outage."""
         faults = {name: channel.fault for name, channel in channels.items()}
-        down = kernel.keeper.fault is not None
+        down = kernel.keeper.fault is not None or not await can_write(kernel)
         report = {
             "status": "down" if down else "degraded" if any(faults.values()) else "ok",
             "database": "unavailable" if down else "ok",
@@ -62,6 +63,7 @@ def build(kernel: Kernel, channels: Mapping[str, Channel], closing: asyncio.Even
     app.add_route("/healthz", health)
     app.add_route("/hooks/{channel}", hook, ["GET", "POST"])
     hooks.mount(app, kernel)
+    metrics.mount(app, kernel)
     app.router.routes.append(Route("/mcp", Endpoint(kernel)))
     environments.Connect(kernel, closing).mount(app)
     api.Api(kernel).mount(app)

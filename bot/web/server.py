@@ -8,6 +8,7 @@ from functools import cache
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from bot.settings import Settings
 from conversations.port import Channel
@@ -16,6 +17,7 @@ from engine.kernel.refusals import Code, Refusal
 
 STOP_GRACE_S = 1
 BACKLOG = 2048
+MAX_HEAD_BYTES = 64 * 1024
 
 
 @contextmanager
@@ -39,6 +41,27 @@ def bound(settings: Settings) -> Iterator[socket.socket]:
         yield listener
 
 
+class _Http(HttpToolsProtocol):
+    """Its parser would keep a request's address and headers however long they grew."""
+
+    _head_bytes: int | None = None
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._head_bytes = 0
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_bytes is not None and not self.transport.is_closing():
+            self._head_bytes += len(data)
+            if self._head_bytes > MAX_HEAD_BYTES:
+                self.send_400_response(f"The headers are too large: the limit is {MAX_HEAD_BYTES // 1024} kB.")
+
+
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -55,6 +78,7 @@ async def listening(kernel: Kernel, channels: Mapping[str, Channel], listener: s
         access_log=False,
         server_header=False,
         lifespan="off",
+        http=_Http,
         ws="none",
         backlog=BACKLOG,
         timeout_graceful_shutdown=STOP_GRACE_S,

@@ -42,7 +42,7 @@ def ask(
     if not people and not to.addresses:
         to, people = ADMINS, audiences.people_in(tx, ADMINS)
     zone = members.locale_of(tx, people[0] if people else None).zone
-    sibling = tx.find(Decision, fold=fold, state=State.OPEN) if fold else None
+    sibling = tx.find(Decision, fold=fold, state=State.OPEN, held=False) if fold else None
     decision = tx.insert(
         Decision,
         kind=kind,
@@ -86,7 +86,7 @@ def settle(
 
 def state_of(tx: Tx, decision: Decision) -> State:
     """A deadline holds even if no service was running to enforce it."""
-    late = decision.state == State.OPEN and decision.deadline <= tx.now
+    late = decision.state == State.OPEN and decision.deadline <= tx.now and not decision.held
     return State.EXPIRED if late else State(decision.state)
 
 

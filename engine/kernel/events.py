@@ -37,6 +37,13 @@ class RunInterrupted(Event):
 
 
 @dataclass(frozen=True)
+class TimerDropped(Event):
+    """An owner dropped what a restore held. This run of the service's own goes on unless a handler ends it."""
+
+    run: Run
+
+
+@dataclass(frozen=True)
 class DecisionOpened(Event):
     decision: Decision
 

@@ -16,6 +16,7 @@ from engine.kernel.refs import decision_ref, run_ref
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import is_admin
 from engine.kernel.tx import Tx
+from engine.kernel.values import check_nesting
 from engine.kernel.verbs import Call, Caller, Effect, Stakes, Verb, Via
 from storage import files
 from storage.tables import Allowance, Decision, Run
@@ -133,6 +134,7 @@ def _check_content(tx: Tx, verb: Verb, args: Mapping[str, Any]) -> None:
             "The arguments are too large or too deeply nested: the limit is 1 MB of JSON.",
             "Los argumentos son demasiado grandes o están demasiado anidados: el límite es 1 MB de JSON.",
         )
+    check_nesting(args)
     if (Mask() if verb.secret else tx.mask).deep(args) != args:
         raise Refusal(
             Code.INVALID,

@@ -23,6 +23,8 @@ class State(StrEnum):
     SENT = "sent"
     """The platform took it, and may yet report that it did not arrive."""
     FAILED = "failed"
+    RESTORED = "restored"
+    """It was unsent in a backup, and waits for an owner to say whether it goes."""
 
 
 class Priority(IntEnum):

@@ -73,6 +73,15 @@ def unexpected() -> Refusal:
     )
 
 
+def too_large(most_bytes: int) -> Refusal:
+    return Refusal(
+        Code.TOO_LARGE,
+        "The request is too large: the limit is {most:number} MB.",
+        "La petición es demasiado grande: el límite es {most:number} MB.",
+        most=most_bytes / 2**20,
+    )
+
+
 def unreachable_database(error: Exception | None) -> Refusal:
     """The error is for the operator's eyes only."""
     return Refusal(

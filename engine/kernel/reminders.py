@@ -89,9 +89,20 @@ def _start(tx: Tx, event: DecisionOpened) -> None:
 
 @feature.on(DecisionSettled)
 def _stop(tx: Tx, event: DecisionSettled) -> None:
-    for index in range(len(_moments(event.decision))):
-        if timer := tx.find(Run, key=f"decision:{event.decision.id}:{index}"):
-            runs.cancel(tx, timer)
+    for timer in _timers_of(tx, event.decision):
+        runs.cancel(tx, timer)
+
+
+def put_off(tx: Tx, decision: Decision, deadline: float) -> None:
+    """Give it a later deadline, and begin its clock again."""
+    for timer in _timers_of(tx, decision):
+        runs.cancel(tx, tx.update(timer, key=None))
+    _schedule(tx, tx.update(decision, deadline=deadline), 0)
+
+
+def _timers_of(tx: Tx, decision: Decision) -> list[Run]:
+    keys = [f"decision:{decision.id}:{index}" for index in range(len(_moments(decision)))]
+    return [timer for key in keys if (timer := tx.find(Run, key=key))]
 
 
 @feature.on(NoticeFailed)

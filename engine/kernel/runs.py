@@ -123,7 +123,10 @@ def first_of_each_lane(tx: Tx, most: int) -> list[Run]:
 
 
 def wake(tx: Tx, run: Run) -> bool:
-    """Queue a run that waits. False means that someone else moved it first."""
+    """Queue a run that waits. False means that someone else moved it first, or that it is held."""
+    if run.held_as:
+        tx.update(run, held_wake_at=tx.now)
+        return False
     queued = {"wake_at": None, "event_key": None, "queued_at": run.queued_at or tx.now}
     return run.state != State.RUNNING and bool(_move(tx, run, State.QUEUED, **queued))
 
@@ -134,7 +137,9 @@ def wake_all(tx: Tx, event_key: str) -> None:
 
 
 def postpone(tx: Tx, run: Run, wake_at: float) -> None:
-    if run.state in (State.PENDING, State.NEEDS_REVIEW):
+    if run.held_as:
+        tx.update(run, held_wake_at=wake_at)
+    elif run.state in (State.PENDING, State.NEEDS_REVIEW):
         _announce(tx, tx.update(run, wake_at=wake_at))
 
 

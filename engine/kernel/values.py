@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
 from functools import cache
+from itertools import chain
 from typing import Annotated, Any, Generic, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -23,6 +24,7 @@ R = TypeVar("R")
 
 MICROS = 1_000_000
 PAGE_SIZE = 20
+MAX_NESTING_LEVELS = 64
 _LANGUAGE_NAMES = {"spanish": "es", "castellano": "es", "ingles": "en"}
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile(
@@ -84,8 +86,10 @@ def last_moment_in(text: str, *, now: float, zone: str) -> float:
 def json_in(body: bytes) -> Any:
     """An empty body is an empty object."""
     try:
-        return orjson.loads(body.removeprefix(codecs.BOM_UTF8).strip() or b"{}")
+        value = orjson.loads(body.removeprefix(codecs.BOM_UTF8).strip() or b"{}")
     except orjson.JSONDecodeError as error:
+        if "depth limit" in error.msg:
+            raise _too_deep() from None
         raise Refusal(
             Code.INVALID,
             "That is not valid JSON, at line {line}, column {column}.",
@@ -93,6 +97,27 @@ def json_in(body: bytes) -> Any:
             line=error.lineno,
             column=error.colno,
         ) from None
+    check_nesting(value)
+    return value
+
+
+def check_nesting(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING_LEVELS + 1):
+        inner = [held.values() if isinstance(held, dict) else held for held in level if isinstance(held, dict | list)]
+        if not inner:
+            return
+        level = list(chain.from_iterable(inner))
+    raise _too_deep()
+
+
+def _too_deep() -> Refusal:
+    return Refusal(
+        Code.TOO_LARGE,
+        "The JSON is too deeply nested: the limit is {most} levels.",
+        "El JSON está demasiado anidado: el límite es de {most} niveles.",
+        most=MAX_NESTING_LEVELS,
+    )
 
 
 def arguments_in(body: bytes) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from sqlmodel import col
 from engine.kernel import decisions, members, runs, worker
 from engine.kernel.briefs import APPROVE, REJECT, Audience, Brief
 from engine.kernel.catalog import Feature, RunKind
-from engine.kernel.events import AddressMoved, DecisionSettled, MemberRemoved
+from engine.kernel.events import AddressMoved, DecisionSettled, MemberRemoved, TimerDropped
 from engine.kernel.phrases import Phrase
 from engine.kernel.refs import decision_ref, run_ref
 from engine.kernel.reviews import shown_whole
@@ -142,6 +142,12 @@ def _go_if_confirmed(tx: Tx, event: DecisionSettled) -> None:
             runs.wake(tx, run)
         else:
             runs.cancel(tx, run, Phrase("It was not confirmed.", "No se confirmó."))
+
+
+@feature.on(TimerDropped)
+def _go_on_from_now(tx: Tx, event: TimerDropped) -> None:
+    if event.run.kind == timers.TIMER and (job := tx.find(Job, id=event.run.input["job"], timer_id=event.run.id)):
+        timers.arm(tx, job)
 
 
 @feature.on(MemberRemoved)

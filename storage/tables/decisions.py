@@ -40,6 +40,8 @@ class Decision(SQLModel, table=True):
 
     created_at: float
     deadline: float
+    held: bool = False
+    """After a restore, it can neither be answered nor expire until an owner says."""
     choice: str | None = None
     note: str | None = None
     answered_by: int | None = big(default=None, foreign_key="member.id")

@@ -70,6 +70,7 @@ class Action(SQLModel, table=True):
     token: str = Field(primary_key=True)
     verb: str
     args: dict[str, Any] = json()
+    shown_at: float
 
 
 class Numbering(SQLModel, table=True):
@@ -79,6 +80,7 @@ class Numbering(SQLModel, table=True):
     message_id: str = Field(primary_key=True)
     tokens: list[str] = json()
     is_last: bool
+    shown_at: float
 
 
 class Window(SQLModel, table=True):

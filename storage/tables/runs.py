@@ -22,6 +22,8 @@ class Run(SQLModel, table=True):
         sparse_index("requester_id", "id"),
         sparse_index("fingerprint"),
         sparse_index("fingerprint", "in_doubt"),
+        sparse_index("retry_of"),
+        sparse_index("held_as"),
         {"sqlite_autoincrement": True},
     )
 
@@ -67,6 +69,9 @@ class Run(SQLModel, table=True):
     wake_at: float | None = None
     """When a waiting run is queued, or a running one times out."""
     event_key: str | None = None
+    held_as: str | None = None
+    held_wake_at: float | None = None
+    """After a restore it is held. These are the state and the `wake_at` that it would have otherwise."""
     time_left_s: float
     created_at: float
     queued_at: float | None = None

@@ -38,7 +38,7 @@ async def test_a_key_acts_as_its_member_and_cannot_answer_a_decision(office, pos
         ("decisions.ask", {"json": {"question": "x" * 2**20}}, 413, "1 MB"),
         ("decisions.ask", {"json": {"questoin": "?"}}, 422, "Use: question"),
         ("decisions.ask", {"data": b"{'question': 1}"}, 422, "line 1, column 2"),
-        ("decisions.ask", {"data": b"[" * 5000 + b"]" * 5000}, 422, "JSON"),
+        ("decisions.ask", {"data": b"[" * 5000 + b"]" * 5000}, 413, "64 levels"),
         ("decisions.ask", {"data": b'{"question":' + b"[" * 900 + b"]" * 900 + b"}"}, 413, "nested"),
     ],
 )

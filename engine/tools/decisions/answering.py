@@ -93,6 +93,15 @@ def _answerable(call: Call, ref: str) -> Decision:
         )
     if not audiences.may_answer(call.tx, found, call.member):
         raise not_yours(found)
+    if found.held:
+        raise Refusal(
+            Code.CONFLICT,
+            "{ref} is held: Relevo was restored from a backup, and it may have been answered since. An owner can "
+            "release it: /held",
+            "{ref} está retenida: Relevo se restauró desde una copia y puede que ya se respondiera. Un propietario "
+            "puede liberarla: /retenido",
+            ref=decision_ref(found.id),
+        )
     return found
 
 

@@ -163,7 +163,7 @@ def list_(call: Call, everyone: bool = False, limit: Limit = PAGE_SIZE, cursor: 
     where = [
         col(Decision.state) == decisions.State.OPEN,
         col(Decision.id) > int(cursor),
-        col(Decision.deadline) > tx.now,
+        (col(Decision.deadline) > tx.now) | col(Decision.held),
     ]
     if not (everyone and is_admin(member)):
         where += [
@@ -200,7 +200,7 @@ def ask_again(call: Call, decision: Name) -> DecisionView:
     """Open an expired decision anew."""
     tx, old = call.tx, visible(call, decision)
     if old.asked_again_as:
-        return view_of(call, tx.get(Decision, old.asked_again_as))
+        return view_of(call, visible(call, decision_ref(old.asked_again_as)))
     if not decisions.can_be_asked_again(old):
         raise Refusal(
             Code.CONFLICT,

@@ -16,6 +16,7 @@ def upgrade() -> None:
         sa.Column("token", sa.String(), nullable=False),
         sa.Column("verb", sa.String(), nullable=False),
         sa.Column("args", sa.Text(), nullable=False),
+        sa.Column("shown_at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("token", name=op.f("pk_action")),
     )
     op.create_table(
@@ -81,6 +82,7 @@ def upgrade() -> None:
         sa.Column("message_id", sa.String(), nullable=False),
         sa.Column("tokens", sa.Text(), nullable=False),
         sa.Column("is_last", sa.Boolean(), nullable=False),
+        sa.Column("shown_at", sa.Float(), nullable=False),
         sa.PrimaryKeyConstraint("address", "message_id", name=op.f("pk_numbering")),
     )
     op.create_table(
@@ -418,6 +420,7 @@ def upgrade() -> None:
         sa.Column("not_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.Column("deadline", sa.Float(), nullable=False),
+        sa.Column("held", sa.Boolean(), nullable=False),
         sa.Column("choice", sa.String(), nullable=True),
         sa.Column("note", sa.String(), nullable=True),
         sa.Column("answered_by", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
@@ -1001,6 +1004,8 @@ def upgrade() -> None:
         sa.Column("in_doubt", sa.Boolean(), nullable=False),
         sa.Column("wake_at", sa.Float(), nullable=True),
         sa.Column("event_key", sa.String(), nullable=True),
+        sa.Column("held_as", sa.String(), nullable=True),
+        sa.Column("held_wake_at", sa.Float(), nullable=True),
         sa.Column("time_left_s", sa.Float(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.Column("queued_at", sa.Float(), nullable=True),
@@ -1041,6 +1046,13 @@ def upgrade() -> None:
             postgresql_where=sa.text("fingerprint IS NOT NULL"),
         )
         batch_op.create_index(
+            batch_op.f("ix_run_held_as"),
+            ["held_as"],
+            unique=False,
+            sqlite_where=sa.text("held_as IS NOT NULL"),
+            postgresql_where=sa.text("held_as IS NOT NULL"),
+        )
+        batch_op.create_index(
             batch_op.f("ix_run_key"),
             ["key"],
             unique=True,
@@ -1060,6 +1072,13 @@ def upgrade() -> None:
             unique=False,
             sqlite_where=sa.text("requester_id IS NOT NULL"),
             postgresql_where=sa.text("requester_id IS NOT NULL"),
+        )
+        batch_op.create_index(
+            batch_op.f("ix_run_retry_of"),
+            ["retry_of"],
+            unique=False,
+            sqlite_where=sa.text("retry_of IS NOT NULL"),
+            postgresql_where=sa.text("retry_of IS NOT NULL"),
         )
         batch_op.create_index(
             batch_op.f("ix_run_root_id"),
