@@ -37,6 +37,7 @@ MODULES = (
     "engine.tools.sessions.verbs",
     "engine.tools.shell.verbs",
     "engine.tools.skills.verbs",
+    "engine.tools.upkeep.features",
     "engine.tools.usage.verbs",
     "engine.tools.web.known",
     "engine.tools.web.verbs",
@@ -85,6 +86,7 @@ MODULES = (
     "conversations.members.commands",
     "conversations.members.cards",
     "conversations.pages.cards",
+    "conversations.upkeep.cards",
 )
 
 
