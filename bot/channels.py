@@ -1,12 +1,15 @@
-"""Which chat channels the settings ask for. A channel's library is loaded only if it is used."""
+"""Which chat channels the settings ask for, and whose accounts there. A channel's library loads only if used."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.settings import Settings
 from conversations.port import Channel
+from engine.kernel.addresses import channel_of, is_address
 from engine.kernel.clock import Clock
+from engine.kernel.phrases import shortened
 from engine.kernel.refusals import Code, Refusal
+from engine.kernel.roles import Role
 
 
 @dataclass(frozen=True)
@@ -93,3 +96,19 @@ PLATFORMS = {
 
 def channels_of(settings: Settings, clock: Clock) -> dict[str, Channel]:
     return {name: p.channel(settings, clock) for name, p in PLATFORMS.items() if p.is_wanted(settings)}
+
+
+def listed_members(settings: Settings) -> dict[str, Role]:
+    listed = dict.fromkeys(settings.relevo_members, Role.MEMBER) | dict.fromkeys(settings.relevo_owners, Role.OWNER)
+    listed = {account.replace(":+", ":"): role for account, role in listed.items()}
+    for account in listed:
+        if not is_address(account) or "/" in account or channel_of(account) not in PLATFORMS:
+            raise Refusal(
+                Code.INVALID,
+                "“{account}” in RELEVO_OWNERS or RELEVO_MEMBERS is no account. Write them like "
+                "telegram:1001,slack:U0A,whatsapp:34600111222.",
+                "«{account}», en RELEVO_OWNERS o RELEVO_MEMBERS, no es una cuenta. Escríbelas como "
+                "telegram:1001,slack:U0A,whatsapp:34600111222.",
+                account=shortened(account, 60),
+            )
+    return listed

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from bot import app, hosting
-from bot.channels import PLATFORMS
+from bot.channels import listed_members
 from bot.settings import Settings
 from conversations.channels import Channels
 from conversations.delivery import ChatCarrier
@@ -14,13 +14,9 @@ from conversations.door import FrontDoor
 from conversations.port import Channel
 from engine.agents import prices
 from engine.agents.model import Model
-from engine.kernel.addresses import channel_of, is_address
 from engine.kernel.clock import Clock
 from engine.kernel.core import Kernel
 from engine.kernel.duties import while_held
-from engine.kernel.phrases import shortened
-from engine.kernel.refusals import Code, Refusal
-from engine.kernel.roles import Role
 from engine.tools.members import roster
 
 
@@ -86,22 +82,6 @@ def service_lock(settings: Settings) -> Iterator[None]:
     """Refuses while any service runs on this data, and keeps every one from starting."""
     with hosting.explained(settings), app.backend_of(settings).service_lock():
         yield
-
-
-def listed_members(settings: Settings) -> dict[str, Role]:
-    listed = dict.fromkeys(settings.relevo_members, Role.MEMBER) | dict.fromkeys(settings.relevo_owners, Role.OWNER)
-    listed = {account.replace(":+", ":"): role for account, role in listed.items()}
-    for account in listed:
-        if not is_address(account) or "/" in account or channel_of(account) not in PLATFORMS:
-            raise Refusal(
-                Code.INVALID,
-                "“{account}” in RELEVO_OWNERS or RELEVO_MEMBERS is no account. Write them like "
-                "telegram:1001,slack:U0A,whatsapp:34600111222.",
-                "«{account}», en RELEVO_OWNERS o RELEVO_MEMBERS, no es una cuenta. Escríbelas como "
-                "telegram:1001,slack:U0A,whatsapp:34600111222.",
-                account=shortened(account, 60),
-            )
-    return listed
 
 
 async def _listen(kernel: Kernel, channel: Channel, door: FrontDoor) -> None:

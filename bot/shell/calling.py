@@ -31,8 +31,11 @@ async def connected(settings: Settings) -> AsyncIterator[Do]:
 @asynccontextmanager
 async def here(settings: Settings) -> AsyncIterator["Kernel"]:
     from bot import app, logs
+    from bot.channels import listed_members
+    from engine.tools.members import roster
 
     async with app.opened(settings) as kernel:
+        await kernel.write(roster.welcome_listed, listed_members(settings))
         logs.configure(kernel.vault, level=logging.WARNING)
         await kernel.write(app.operator)
         loading.finished()

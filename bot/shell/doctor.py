@@ -8,8 +8,8 @@ from typing import Literal
 from rich.console import Console
 from rich.text import Text
 
-from bot import app, hosting, service
-from bot.channels import PLATFORMS, Platform
+from bot import app, hosting
+from bot.channels import PLATFORMS, Platform, listed_members
 from bot.settings import Settings, misspelt
 from engine.agents.model import NOT_CONFIGURED
 from engine.kernel import homes, outbox
@@ -129,7 +129,7 @@ async def _tried(part: Phrase, check: Awaitable[str]) -> Finding:
 
 
 async def _check_settings(settings: Settings) -> str:
-    service.listed_members(settings)
+    listed_members(settings)
     return f"{settings.locale.language}, {settings.locale.zone}, {settings.relevo_home}"
 
 

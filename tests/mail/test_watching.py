@@ -32,6 +32,7 @@ def listen(office, heard):
 
 
 async def polled(office, seconds=POLL_EVERY_S):
+    await office.quiet()  # A poll that is under way sets the next one from when it ends.
     await office.later(seconds)
     await office.quiet()
 

@@ -157,3 +157,13 @@ def test_an_env_file_reads_the_same_as_windows_saves_it(home):
 
     assert (settings.relevo_home, settings.relevo_owners, settings.port) == (home, ("telegram:1", "telegram:2"), 8710)
     assert ["RELEVO_LANGUAGE?" in str(phrase) for phrase in misspelt(settings)] == [True]
+
+
+async def test_a_listed_member_can_be_written_to_before_the_first_start(closed_office):
+    office = closed_office
+    code, *said = await office.shell("do", "messages.post", json.dumps({"to": office.ben.account, "text": "Welcome"}))
+    assert code == 0, said
+
+    await office.start()
+    await office.quiet()
+    assert [message.text for message in office.ben.chat.shown if "Welcome" in message.text]

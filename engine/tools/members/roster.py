@@ -117,11 +117,22 @@ def follow_settings(tx: Tx, listed: Mapping[str, Role]) -> None:
     earlier = {account.id: account for account in tx.select(Account, col(Account.listed_as).is_not(None))}
     for account, role in listed.items():
         if account not in earlier or earlier[account].listed_as != role:
-            admit(tx, account, role)
-            tx.update_where(Account, {"id": account}, listed_as=role)
+            _admit_listed(tx, account, role)
     for account in earlier.keys() - listed.keys():
         tx.update(earlier[account], listed_as=None)
         member = members.of_account(tx, account)
         others = tx.find_all(Account, member_id=member.id) if member else []
         if member and not any(other.listed_as or other.id == TERMINAL for other in others):
             remove(tx, member)
+
+
+def welcome_listed(tx: Tx, listed: Mapping[str, Role]) -> None:
+    """For a command, which may come before the first start. Its settings may not be the service's, so it only adds."""
+    for account, role in listed.items():
+        if tx.find(Account, id=account) is None:
+            _admit_listed(tx, account, role)
+
+
+def _admit_listed(tx: Tx, account: str, role: Role) -> None:
+    admit(tx, account, role)
+    tx.update_where(Account, {"id": account}, listed_as=role)
