@@ -5,6 +5,7 @@ from sqlmodel import col
 
 from conversations.port import Missed
 from engine.kernel.tx import Tx
+from engine.tools.upkeep.holding import RESTORED_AT
 from storage.tables import Account, Conversation, Member
 
 MAX_GAP_S = 3 * 86400
@@ -12,7 +13,7 @@ MAX_GAP_S = 3 * 86400
 
 
 def missed(tx: Tx, channel: str, most: int) -> Missed:
-    """A new database has missed nothing: what was said before it was said to another install."""
+    """What was said before a database was made or restored was said to another install, and was not missed."""
     since = tx.fact(_fact(channel))
     if since is None:
         caught_up(tx, channel, tx.now)
@@ -25,7 +26,7 @@ def missed(tx: Tx, channel: str, most: int) -> Missed:
         .order_by(col(Conversation.last_turn_at).desc().nulls_last(), col(Account.id))
         .limit(most)
     )
-    return Missed(max(since, tx.now - MAX_GAP_S), tuple(tx.execute(latest_first).scalars()))
+    return Missed(max(since, tx.fact(RESTORED_AT, 0), tx.now - MAX_GAP_S), tuple(tx.execute(latest_first).scalars()))
 
 
 def caught_up(tx: Tx, channel: str, until: float) -> None:

@@ -21,6 +21,7 @@ from engine.kernel.refusals import Refusal
 from engine.kernel.tx import Tx
 from engine.tools.mail import mailbox, smtp
 from engine.tools.shell import sandbox
+from engine.tools.upkeep.holding import HOLD
 from jobs.browser.driver import find_chromium
 from storage.tables import Notice
 
@@ -155,6 +156,12 @@ def _deliveries(tx: Tx, settings: Settings) -> list[Finding]:
                 name=name,
             )
             findings.append(Finding("fault", part, stuck))
+    if tx.fact(HOLD):
+        held = Phrase(
+            "Work and messages are held since a restore. Run: relevo held",
+            "Hay trabajo y mensajes retenidos desde una restauración. Ejecuta: relevo retenido",
+        )
+        findings.append(Finding("note", part, held))
     return findings
 
 

@@ -160,3 +160,20 @@ async def test_an_approved_call_that_was_unfinished_goes_to_a_person_and_is_not_
     assert len(office.venue.posts) == 1
     assert [shown.buttons for shown in office.ben.chat.shown if shown.buttons] == [["It happened", "It did not"]]
     assert "Result: unknown" in card.text
+
+
+async def test_what_was_said_on_slack_since_the_backup_is_not_taken_for_missed(closed_office, backups):
+    office = closed_office
+    await office.add_slack()
+    await office.start()
+    office.model.always(lambda request: says("Noted."))
+    await office.introduce(office.ana)
+    await backups.take()
+    await office.sara.says("order the chairs")
+    await office.quiet()
+
+    await backups.go_back(after_s=60)
+    await office.sara.says("and a table")
+    await office.quiet()
+
+    assert [request.text.count("order the chairs") for request in office.model.requests] == [1, 0]

@@ -19,6 +19,7 @@ from storage.tables import Conversation, Decision, Fact, InboxEntry, Notice, Run
 from storage.transaction import Transaction
 
 HOLD = "hold"
+RESTORED_AT = "restored_at"
 """The fact that lasts from a restore until all that it held is settled."""
 AT_ONCE = 10
 NOTICES_AT_ONCE = 200
@@ -57,6 +58,7 @@ def hold(tx: Transaction, *, taken_at: float, now: float) -> None:
     busy = tx.select(Conversation, col(Conversation.open_at).is_not(None), col(Conversation.turn_id).is_not(None))
     for conversation in busy:
         tx.update(conversation, open_at=None)
+    tx.put(Fact, name=RESTORED_AT, value=now)
     earlier = tx.find(Fact, name=HOLD)
     aside = [*(earlier.value["aside"] if earlier else ()), *(conversation.id for conversation in busy)]
     tx.put(Fact, name=HOLD, value={"taken_at": taken_at, "restored_at": now, "aside": aside})
