@@ -59,7 +59,7 @@ async def test_every_kind_of_record_comes_back_the_same(closed_office, backups, 
 
     for name, rows in before.items():
         if name in HELD:
-            assert {row[0] for row in after[name]} - {"hold"} == {row[0] for row in rows}
+            assert {row[0] for row in after[name]} - {"hold", "restored_at"} == {row[0] for row in rows}
         else:
             assert sorted(after[name], key=repr) == sorted(rows, key=repr), name
 

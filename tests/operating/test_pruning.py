@@ -43,9 +43,7 @@ async def test_long_after_the_old_is_gone_and_every_features_things_still_work(c
     assert after["audit"] >= before["audit"]
     assert not any("This one is closed" in str(step.content) for step in await office.rows(Step))
     assert [copy for copy in await office.rows(Copy) if copy.subject.startswith(("alert", "proposal", "task:2"))] == []
-    assert "Seven euros." in await office.do(
-        "results.read", ref=f"F-{(await office.rows(StoredFile, name='7.txt'))[0].id}"
-    )
+    assert await office.rows(StoredFile, name="7.txt") == []  # A task takes attachments from the mailbox itself.
     await use_everything(office, kept)
     assert "Ben chose" in card.text
 

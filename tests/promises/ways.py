@@ -61,7 +61,7 @@ UNKNOWN = {"no_such_argument": 1}
 async def by_button(office, person, names):
     buttons, sender = [Button("", name, UNKNOWN) for name in names], Sender(person.account, person.name, person.account)
     await office.kernel.write(
-        lambda tx: [tx.insert_new(Action, token=b.token, verb=b.verb, args=b.args) for b in buttons]
+        lambda tx: [tx.insert_new(Action, token=b.token, verb=b.verb, args=b.args, shown_at=tx.now) for b in buttons]
     )
     presses = [Press(uuid4().hex, person.account, True, sender, "1", button.token) for button in buttons]
     return [
@@ -91,14 +91,17 @@ async def by_api(office, key, names):
     return [await passes(name) for name in names]
 
 
-async def by_page(office, person, names):
-    """Even with a form that is signed as a page's own would be."""
-
+async def signed_in(office, person):
     def sign_in(tx):
         link = tokens.make_link(tx, members.of_account(tx, person.account))
         return tokens.sign_in(tx, *link.rpartition("/")[2].split("#"))
 
-    cookies = {SESSION_COOKIE: await office.kernel.write(sign_in)}
+    return {SESSION_COOKIE: await office.kernel.write(sign_in)}
+
+
+async def by_page(office, person, names):
+    """Even with a form that is signed as a page's own would be."""
+    cookies = await signed_in(office, person)
     visit = Visit(office.kernel, SimpleNamespace(headers={}, cookies=cookies))
 
     async def passes(name):

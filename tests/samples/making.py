@@ -8,6 +8,7 @@ from tests.browser.clerk import ended, finishes
 from tests.environments.studio import Studio
 from tests.mail_servers import Dovecot, message
 from tests.mcp.conftest import WebShop
+from tests.promises.ways import signed_in
 from tests.standins.anthropic import calls, held, says, together, uses
 from tests.tasks.script import closes, waits
 
@@ -50,6 +51,12 @@ async def people(office, kept):
     headers = {"X-API-Key": kept["api_key"], "Idempotency-Key": "first"}
     assert (await office.http.post("/v1/verbs/me.set", json={"timezone": "Europe/Madrid"}, headers=headers)).ok
     await office.do("secrets.set", name="CRM", value=SECRET)
+
+
+@part
+async def pages(office, kept):
+    await signed_in(office, office.ana)
+    await office.do("sessions.link", by=office.ben)
 
 
 @part
