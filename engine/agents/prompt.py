@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -12,6 +13,7 @@ from engine.agents.duties import Duty
 from engine.agents.model import Model
 from engine.agents.replies import Block
 from engine.kernel.access import granted, in_grants
+from engine.kernel.catalog import Catalog
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Verb, Via
 from storage.tables import Agent, Grant, Prompt
@@ -101,12 +103,18 @@ def definition_of(tx: Tx, agent: Agent) -> str:
 
 
 def verbs_for(tx: Tx, agent: Agent) -> list[Verb]:
-    catalog = tx.kernel.catalog
-    return [
-        verb
-        for verb in (*catalog.verbs.values(), *catalog.added(tx, set(agent.tools) - {WEB_SEARCH}))
-        if Via.AGENT in verb.callers and (verb.needs is None or verb.innate or in_grants(agent.tools, verb))
-    ]
+    catalog, tools = tx.kernel.catalog, tuple(agent.tools)
+    return [*_declared_for(catalog, tools), *_callable_with(tools, catalog.added(tx, set(tools) - {WEB_SEARCH}))]
+
+
+@lru_cache(maxsize=64)
+def _declared_for(catalog: Catalog, tools: tuple[str, ...]) -> Sequence[Verb]:
+    """Every new conversation asks, and there are hundreds of verbs."""
+    return _callable_with(tools, catalog.verbs.values())
+
+
+def _callable_with(tools: Sequence[str], verbs: Iterable[Verb]) -> Sequence[Verb]:
+    return [v for v in verbs if Via.AGENT in v.callers and (v.needs is None or v.innate or in_grants(tools, v))]
 
 
 def signatures(verbs: Iterable[Verb]) -> str:

@@ -86,7 +86,7 @@ async def test_when_clocks_change_a_job_runs_once_that_day_even_with_a_restart_i
     for moment in ("02:30:00+02:00", "02:10:00+01:00", "02:31:00+01:00", "04:00:00+01:00"):
         await office.at(f"2027-10-31T{moment}")
         await office.restart()
-    assert (await history(office))[1:] == [("completed", "10-31T02:30")]
+    assert await history(office) == [("completed", "10-31T02:30")]  # March's run has been pruned.
 
 
 async def test_max_runs_ends_a_job_manual_runs_do_not_count_and_extending_it_brings_it_back(office):
