@@ -36,7 +36,7 @@ class Transaction:
     def savepoint(self) -> Iterator[None]:
         """If the block raises, undo its writes and its effects, and keep what came before."""
         effects = len(self.effects)
-        self._cursor.execute("SAVEPOINT part")
+        self._steer("SAVEPOINT part")
         try:
             yield
         except Exception as error:
@@ -45,10 +45,17 @@ class Transaction:
                 raise Broken(str(cause)) from None
             del self.effects[effects:]
             self._found.clear()
-            self._cursor.execute("ROLLBACK TO SAVEPOINT part")
-            self._cursor.execute("RELEASE SAVEPOINT part")
+            self._steer("ROLLBACK TO SAVEPOINT part")
+            self._steer("RELEASE SAVEPOINT part")
             raise
-        self._cursor.execute("RELEASE SAVEPOINT part")
+        self._steer("RELEASE SAVEPOINT part")
+
+    def _steer(self, statement: str) -> None:
+        """These take no values, so if one fails it is the database that did."""
+        try:
+            self._cursor.execute(statement)
+        except Exception as error:
+            raise Broken(str(error)) from None
 
     def find(self, model: type[M], /, **equal: Any) -> M | None:
         """The first row, by primary key, with these values."""
