@@ -25,10 +25,11 @@ _THINKS_UNSEEN = re.compile(r"claude-[a-z]+-(?:[5-9]|[1-9][0-9])\b")
 
 NOT_CONFIGURED = Phrase(
     "No model is set up yet, so I can't converse. To add one, run `relevo setup`, or set ANTHROPIC_API_KEY (or "
-    "ANTHROPIC_BASE_URL for a local model), and start Relevo again. Meanwhile /help, /ask and /review work.",
+    "ANTHROPIC_BASE_URL for a local model), and start Relevo again. Meanwhile commands such as /remind, /watch and "
+    "/ask work: /help lists them.",
     "Aún no hay ningún modelo configurado, así que no puedo conversar. Para añadirlo, ejecuta `relevo setup` o "
     "define ANTHROPIC_API_KEY (o ANTHROPIC_BASE_URL para un modelo local) y vuelve a arrancar Relevo. Mientras "
-    "tanto funcionan /ayuda, /preguntar y /revisar.",
+    "tanto funcionan comandos como /recordar, /vigilar y /preguntar: con /ayuda ves la lista.",
 )
 
 

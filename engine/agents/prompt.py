@@ -90,7 +90,7 @@ def frozen_for(tx: Tx, agent: Agent, duty: Duty) -> str:
 
 def definition_of(tx: Tx, agent: Agent) -> str:
     verbs = verbs_for(tx, agent)
-    areas = sorted({verb.name.partition(".")[0] for verb in verbs if not verb.featured})
+    areas = sorted({verb.area for verb in verbs if not verb.featured})
     parts = [
         f"You are {agent.name}. {agent.description}".strip(),
         agent.instructions,

@@ -110,7 +110,7 @@ def _attempt(tx: Tx, run: Run, tool_use: Block) -> gate.Done | gate.Started:
 
 
 def _describe(tx: Tx, agent: Agent, name: str) -> str:
-    area = [verb for verb in prompt.verbs_for(tx, agent) if verb.name.partition(".")[0] == name.rstrip(".*")]
+    area = [verb for verb in prompt.verbs_for(tx, agent) if verb.area == name.rstrip(".*")]
     if area:
         return prompt.signatures(area)
     verb = tx.kernel.catalog.verb(name, tx)

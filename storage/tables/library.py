@@ -91,9 +91,9 @@ class Proposal(SQLModel, table=True):
     created_at: float
 
 
-def create_search_index(connection: Connection, table: str) -> None:
-    """For a table that is new and empty. Migrations call it too."""
-    index = f"{table}_{SEARCH}"
+def _create_search_index(new: Table, connection: Connection, **_: object) -> None:
+    """Alembic does not see it, so a change here needs a migration written by hand."""
+    table, index = new.name, f"{new.name}_{SEARCH}"
     if connection.dialect.name == "sqlite":
         add = f"INSERT INTO {index} (rowid, terms) VALUES (new.id, new.terms);"
         remove = f"INSERT INTO {index} ({index}, rowid, terms) VALUES ('delete', old.id, old.terms);"
@@ -118,9 +118,5 @@ def is_ordinary(name: str | None, *_: object) -> bool:
     return SEARCH not in (name or "")
 
 
-def _index_it(table: Table, connection: Connection, **_: object) -> None:
-    create_search_index(connection, table.name)
-
-
 for _searched in ("passage", "memory"):
-    event.listen(SQLModel.metadata.tables[_searched], "after_create", _index_it)
+    event.listen(SQLModel.metadata.tables[_searched], "after_create", _create_search_index)

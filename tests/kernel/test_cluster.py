@@ -5,8 +5,10 @@ import signal
 from contextlib import AsyncExitStack
 
 import pytest
+from sqlalchemy import func, select
 
 from engine.kernel import outbox, runs
+from engine.kernel.catalog import RunKind
 from engine.kernel.dispatch import BACKGROUND_SLOTS
 from engine.kernel.runs import State
 from engine.kernel.signals import Cancel
@@ -129,6 +131,19 @@ async def test_a_process_that_only_lost_its_connections_keeps_its_runs_and_its_c
 
             assert (await bench.reaches(run, State.COMPLETED)).epoch == 1
             assert (await first.carried(1), second.sent) == (["one"], [])
+
+
+async def test_a_connection_lost_as_a_run_is_claimed_is_not_taken_for_the_runs_fault(bench, postgres):
+    def cut_the_first_claim(tx, run):
+        if not cuts:
+            cuts.append(tx.execute(select(func.pg_backend_pid())).scalar())
+            postgres.execute(f"SELECT pg_terminate_backend({cuts[0]}, 5000)")
+            return  # What meets the dead connection is the end of the savepoint around this.
+        runs.complete(tx, run)
+
+    cuts, kind = [], bench.feature.kind(RunKind("cut", cut_the_first_claim))
+    async with bench.serving():
+        assert (await bench.reaches(await bench.create(kind), State.COMPLETED)).epoch == 1
 
 
 async def test_one_process_sends_in_order_whoever_posts_and_another_takes_over(bench):

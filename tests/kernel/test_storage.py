@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 
 import pytest
@@ -8,7 +9,7 @@ from sqlalchemy import update
 from storage import files
 from storage.backends import backend_for
 from storage.errors import AlreadyServing, NewerData
-from storage.schema import metadata, migrate, replay
+from storage.schema import MIGRATIONS, metadata, migrate, replay
 from storage.tables import Fact
 from storage.tables.library import is_ordinary
 
@@ -28,6 +29,11 @@ def test_the_migrations_lead_to_todays_tables(empty):
 
         context = MigrationContext.configure(connection, opts={"include_name": is_ordinary})
         assert compare_metadata(context, metadata()) == []
+
+
+def test_no_migration_depends_on_code_that_may_change():
+    for file in MIGRATIONS.glob("versions/*.py"):
+        assert set(re.findall(r"^(?:from|import) (\w+)", file.read_text(), re.MULTILINE)) <= {"alembic", "sqlalchemy"}
 
 
 def test_data_from_a_newer_release_is_refused_and_left_as_it_is(empty):

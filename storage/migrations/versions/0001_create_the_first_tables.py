@@ -3,8 +3,6 @@
 import sqlalchemy as sa
 from alembic import op
 
-from storage.tables.library import create_search_index
-
 revision = "0001"
 down_revision = None
 
@@ -1413,4 +1411,21 @@ def upgrade() -> None:
 
     # ### end Alembic commands ###
     for table in ("passage", "memory"):
-        create_search_index(op.get_bind(), table)
+        for statement in _search_index(table, f"{table}_search_index"):
+            op.execute(statement)
+
+
+def _search_index(table: str, index: str) -> list[str]:
+    if op.get_bind().dialect.name != "sqlite":
+        return [
+            f"ALTER TABLE {table} ADD search_index tsvector GENERATED ALWAYS AS (to_tsvector('simple', terms)) STORED",
+            f"CREATE INDEX {index} ON {table} USING gin (search_index) WITH (fastupdate = off)",
+        ]
+    add = f"INSERT INTO {index} (rowid, terms) VALUES (new.id, new.terms);"
+    remove = f"INSERT INTO {index} ({index}, rowid, terms) VALUES ('delete', old.id, old.terms);"
+    return [
+        f"CREATE VIRTUAL TABLE {index} USING fts5(terms, content='{table}', content_rowid='id', tokenize='ascii')",
+        f"CREATE TRIGGER {index}_insert AFTER INSERT ON {table} BEGIN {add} END",
+        f"CREATE TRIGGER {index}_delete AFTER DELETE ON {table} BEGIN {remove} END",
+        f"CREATE TRIGGER {index}_update AFTER UPDATE OF terms ON {table} BEGIN {remove} {add} END",
+    ]
