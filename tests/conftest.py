@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -5,6 +6,7 @@ import pytest
 from hypothesis import settings
 from structlog.testing import capture_logs
 
+from bot import loading
 from bot.settings import Settings
 from storage.backends import backend_for
 from storage.schema import migrate
@@ -16,8 +18,18 @@ settings.load_profile("seeded")
 STORAGES = ("sqlite", "postgres", "cluster")
 
 
+def pytest_collection():
+    loading.begins()
+
+
 def pytest_addoption(parser):
     parser.addoption("--storage", choices=STORAGES, default="sqlite", help="Where the service under test keeps data.")
+
+
+def pytest_collection_finish():
+    """As the service does once it has loaded, or the collector would go through every library again and again."""
+    loading.finished()
+    gc.set_threshold(50_000)
 
 
 def pytest_generate_tests(metafunc):
@@ -55,6 +67,8 @@ def home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.lower() in Settings.model_fields or name.startswith("RELEVO_"):
             monkeypatch.delenv(name)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))  # No test needs the world's authorities, which are slow to load.
     monkeypatch.chdir(tmp_path)
     (tmp_path / "home").mkdir()
     return tmp_path / "home"

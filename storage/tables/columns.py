@@ -9,6 +9,7 @@ import orjson
 from sqlalchemy import BigInteger, Dialect, Index, Integer, Text, TypeDecorator, text
 from sqlmodel import Field, SQLModel
 
+SQLModel.model_config["defer_build"] = True  # No row is ever validated, and building validators slows every start.
 SQLModel.metadata.naming_convention = {
     "ix": "ix_%(table_name)s_%(column_0_N_name)s",
     "uq": "uq_%(table_name)s_%(column_0_N_name)s",
