@@ -1,9 +1,11 @@
+import re
 from pathlib import PurePosixPath
 from typing import Any
 
 from conversations.commands import Command
 from conversations.features import ChatFeature, DropCall, Dropped
-from engine.kernel.phrases import Phrase
+from engine.kernel.phrases import Phrase, shortened
+from engine.kernel.refusals import Code, Refusal
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller
 
@@ -18,6 +20,35 @@ def _command(name: str, verb: str, takes: str, en: str, es: str, **more: Any) ->
     """`name` is `english/spanish`. Each text is a summary, and after ` | ` an example."""
     summary, _, example = map(Phrase, en.partition(" | "), es.partition(" | "))
     return Command(Phrase(*name.split("/")), verb, summary, takes, example if example.en else None, **more)
+
+
+def _grouped(args: dict[str, Any]) -> dict[str, Any]:
+    by = re.fullmatch(r"(?:by|por) (.+)", args.get("where", ""), re.IGNORECASE)
+    return args | {"where": None, "group_by": by[1]} if by else args
+
+
+def _with_or_without_a_file(args: dict[str, Any]) -> dict[str, Any]:
+    """As a file's caption, the command names only the table."""
+    if "path" in args and not re.search(r"[./]|^F-\d+$", args["path"], re.IGNORECASE):
+        args["table"] = f"{args.pop('path')} {args.get('table', '')}".strip()
+    return args
+
+
+def _with_its_format(args: dict[str, Any]) -> dict[str, Any]:
+    named = re.fullmatch(r"""["“«]?(.+?)["”»]? (?:(csv)|xlsx|excel)""", args.get("table", ""), re.IGNORECASE)
+    return args | {"table": named[1], "format": "csv" if named[2] else "xlsx"} if named else args
+
+
+def _only_a_row(args: dict[str, Any]) -> dict[str, Any]:
+    if "values" in args:
+        raise Refusal(
+            Code.INVALID,
+            "To change it, write: /row set {row} {values}",
+            "Para cambiarla, escribe: /fila cambiar {row} {values}",
+            row=args["row"],
+            values=shortened(args["values"], 200) if "=" in args["values"] else Phrase("COLUMN=VALUE", "COLUMNA=VALOR"),
+        )
+    return args
 
 
 feature.commands += [
@@ -37,6 +68,7 @@ feature.commands += [
         "Show its rows, all or some | Leads Stage=New Score>5 sort=-Score",
         "Ver sus filas, todas o algunas | Leads Etapa=Nuevo Puntos>5 orden=-Puntos",
         fixed=_PAGE,
+        spaced=("sort",),
     ),
     _command(
         "table sample/tabla ejemplo",
@@ -56,8 +88,10 @@ feature.commands += [
         "table summary/tabla resumen",
         "rows.summary",
         "table where...",
-        "Count and sum | Leads group_by=Stage",
-        "Contar y sumar | Leads agrupar=Etapa",
+        "Count and sum | Leads by Stage",
+        "Contar y sumar | Leads por Etapa",
+        refine=_grouped,
+        spaced=("group_by", "sum"),
     ),
     _command(
         "table info/tabla info",
@@ -77,16 +111,19 @@ feature.commands += [
     _command(
         "table import/tabla importar",
         "tables.import",
-        "path table",
-        "From the command line. In a chat, just send the file | leads.xlsx Leads key=Email",
-        "Desde la línea de comandos. En un chat basta con enviar el archivo | leads.xlsx Leads clave=Correo",
+        "path table...",
+        "As a file's caption, to add its rows to a table or update them | Leads key=Email",
+        "Como comentario de un archivo, para añadir sus filas a una tabla o actualizarlas | Leads clave=Correo",
+        refine=_with_or_without_a_file,
+        spaced=("key", "sheet"),
     ),
     _command(
         "table export/tabla exportar",
         "tables.export",
-        "table format",
+        "table...",
         "Get it as xlsx or csv | Leads",
         "Descargarla en xlsx o csv | Leads",
+        refine=_with_its_format,
     ),
     _command(
         "table column/tabla columna",
@@ -95,6 +132,7 @@ feature.commands += [
         "Add or change a column: type=, rename=, options=, drop_options=, drop=yes | Leads Score type=number",
         "Añadir o cambiar una columna: tipo=, renombrar=, opciones=, quitar_opciones=, quitar=sí | Leads Puntos "
         "tipo=número",
+        spaced=("rename", "options", "drop_options"),
     ),
     _command(
         "table rename/tabla renombrar",
@@ -142,7 +180,7 @@ feature.commands += [
     _command(
         "table tasks/tabla tareas",
         "rows.tasks",
-        "table",
+        "table...",
         "Row tasks, of a table or of an agent | agent=relevo",
         "Las tareas de fila, de una tabla o de un agente | agente=relevo",
         fixed=_PAGE,
@@ -168,14 +206,14 @@ feature.commands += [
     _command(
         "table enable/tabla activar",
         "tables.enable_tasks",
-        "table",
+        "table...",
         "Switch on row tasks, or set their limits | Leads max_concurrent=5 max_minutes=30",
         "Activar las tareas de fila o fijar sus límites | Leads a_la_vez=5 minutos=30",
     ),
     _command(
         "table disable/tabla desactivar",
         "tables.disable_tasks",
-        "table",
+        "table...",
         "Switch off row tasks | Leads",
         "Desactivar las tareas de fila | Leads",
     ),
@@ -188,7 +226,7 @@ feature.commands += [
         fixed=_PAGE,
     ),
     _command("table delete/tabla borrar", "tables.delete", "table...", "Delete it | Leads", "Borrarla | Leads"),
-    _command("row/fila", "rows.get", "row", "See and change a row | L-12", "Ver y cambiar una fila | L-12"),
+    _command("row/fila", "rows.get", "row values...", "See a row | L-12", "Ver una fila | L-12", refine=_only_a_row),
     _command(
         "row add/fila añadir",
         "rows.add",

@@ -12,7 +12,7 @@ from jobs.tables.columns import BODY, Value
 from jobs.tables.queries import RowPage
 from jobs.tables.row_verbs import ChangeView
 from jobs.tables.upkeep import RESTORABLE_DAYS
-from jobs.tables.views import RowRecord, TaskView
+from jobs.tables.views import RowRecord, RowView, TaskView
 
 feature = ChatFeature()
 
@@ -31,7 +31,12 @@ _KINDS = {
 def _rows(scene: Scene, page: RowPage) -> Card:
     _, columns = scene.locale, wording.columns_in(scene, page.table)
     if not page.items and (scene.args.get("where") or scene.args.get("deleted")):
-        return Card.saying(_("No row of {table} matches.", "Ninguna fila de {table} coincide.", table=page.table_name))
+        none = _(
+            "No row of {table} matches. Look for words, or filter with COLUMN=VALUE.",
+            "Ninguna fila de {table} coincide. Busca palabras o filtra con COLUMNA=VALOR.",
+            table=page.table_name,
+        )
+        return Card.saying(none)
     if not page.items:
         command = _(
             "/row add {table} COLUMN=VALUE",
@@ -43,13 +48,18 @@ def _rows(scene: Scene, page: RowPage) -> Card:
             (hint(_("It has no rows yet. To add one:", "Aún no tiene filas. Para añadir una:"), command),),
         )
     asked_for = folded(f"{scene.args.get('where', '')} {scene.args.get('sort', '')}")
-    first = [name for name in columns if folded(name) in asked_for]
-    lines = Items(tuple((wording.row_line(_, row, columns, first),) for row in page.items))
+
+    def telling(row: RowView) -> list[str]:
+        texts = {name: folded(value) for name, value in row.values.items() if isinstance(value, str)}
+        found = [name for name, text in texts.items() if any(word in text for word in asked_for.split())]
+        named = [name for name in columns if folded(name) in asked_for]
+        return [*named, *found, *wording.last_changed(scene, page.table, row.id)]
+
+    lines = Items(tuple((wording.row_line(_, row, columns, telling(row)),) for row in page.items))
     verb = "rows.restore" if scene.args.get("deleted") else "rows.get"
     opens = [Button(f"↩ {row.id}" if verb == "rows.restore" else row.id, verb, {"row": row.id}) for row in page.items]
-    return Card(
-        page.table_name, (lines,), buttons=(*opens[: 2 * ROWS_A_CARD], *scene.more(page)), page=f"tables/{page.table}"
-    )
+    buttons = (*opens[: 2 * ROWS_A_CARD], *scene.more(page))
+    return Card(f"{page.table} · {page.table_name}", (lines,), buttons=buttons, page=f"tables/{page.table}")
 
 
 @feature.result("rows.get", "rows.add", "rows.update", "rows.restore")
@@ -67,10 +77,13 @@ def _row(scene: Scene, row: RowRecord) -> Card:
         text += parse(row.body[:MAX_BODY_CHARS] + "…" * (len(row.body) > MAX_BODY_CHARS))
     if row.task:
         text.append(paragraph("\n".join(_task_lines(_, row.task))))
-    else:
-        command = _("/row assign {row} INSTRUCTION", "/fila asignar {row} INSTRUCCIÓN", row=row.id)
-        text.append(hint(_("To give it a task:", "Para darle una tarea:"), command))
     text += map(paragraph, row.notes)
+    if scene.verb != "rows.update":
+        change = _("/row set {row} COLUMN=VALUE", "/fila cambiar {row} COLUMNA=VALOR", row=row.id)
+        text.append(hint(_("To change it:", "Para cambiarla:"), change))
+    if scene.verb != "rows.update" and not row.task:
+        assign = _("/row assign {row} INSTRUCTION", "/fila asignar {row} INSTRUCCIÓN", row=row.id)
+        text.append(hint(_("To give it a task:", "Para darle una tarea:"), assign))
     status = next((column for column in columns.values() if column.type == "status"), None)
     moves = [
         Button(f"→ {option}", "rows.update", {"row": row.id, "values": {status.name: option}})

@@ -117,26 +117,26 @@ def _imported(scene: Scene, result: Imported | Asked) -> Card:
         _columns(_, result.columns),
         *[paragraph("\n".join(result.notes))] * bool(result.notes),
     ]
-    likeliest = sorted(result.status_candidates, key=lambda name: name.lower() not in _STATUS_WORDS)
+    likeliest = [name for name in result.status_candidates if name.lower() in _STATUS_WORDS] or result.status_candidates
     if likeliest:
         why = _(
             "A column with few values can be a status, which gives it a board and lets it start tasks.",
             "Una columna con pocos valores puede ser un estado: así tiene tablero y puede iniciar tareas.",
         )
         text.append(paragraph(why))
-    offers = [
-        Button(
-            _("{name} as status", "{name} como estado", name=shortened(name, 20)),
-            "tables.alter",
-            {"table": result.id, "column": name, "type": "status"},
-        )
-        for name in likeliest[:MAX_STATUS_OFFERS]
-    ]
+    offers = [_as_status(_, result.id, name) for name in likeliest[:MAX_STATUS_OFFERS]]
     return Card(
         f"{result.id} · {_heading(_, result.name, result.rows)}",
         (*text, _how_to_assign(_, result.name, result.id)),
         buttons=(_see_rows(_, result.id), *offers),
     )
+
+
+def _as_status(_: Locale, table: str, column: str) -> Button:
+    label = _("{name} as status", "{name} como estado", name=shortened(column, 20))
+    if column.lower() == _("status", "estado"):
+        label = _("Convert {name}", "Convertir {name}", name=column)
+    return Button(label, "tables.alter", {"table": table, "column": column, "type": "status"})
 
 
 @feature.result("tables.export")
@@ -178,9 +178,8 @@ def _deleted(scene: Scene, table: TableSummary) -> Card:
 @feature.result("tables.board")
 def _board(scene: Scene, board: Board) -> Card:
     _, text, buttons = scene.locale, list[Block](), []
-    for pile in sorted(board.piles, key=lambda pile: not pile.count and len(board.piles) > MAX_SHOWN_PILES)[
-        :MAX_SHOWN_PILES
-    ]:
+    piles = board.piles if len(board.piles) <= MAX_SHOWN_PILES else [pile for pile in board.piles if pile.count]
+    for pile in piles[:MAX_SHOWN_PILES]:
         label = f"{pile.value or _('Empty', 'Sin valor')} · {_.number(pile.count)}"
         lines = [(wording.row_line(_, row, {}, brief=True),) for row in pile.rows]
         if more := pile.count - len(lines):

@@ -63,14 +63,8 @@ def _card(scene: Scene, now: Progress) -> Card:
 
 def _saved(_: Locale, now: Progress) -> tuple[list[Block], list[Button]]:
     if now.count > 1:
-        return [
-            paragraph(
-                _(
-                    "Saved. To start it, assign it with when=now.",
-                    "Guardada. Para iniciarla, asígnala con cuando=ahora.",
-                )
-            )
-        ], []
+        how = _("Saved. To start it, assign it with when=now.", "Guardada. Para iniciarla, asígnala con cuando=ahora.")
+        return [paragraph(how)], []
     command = _("/row assign {row} when=COLUMN=VALUE", "/fila asignar {row} cuando=COLUMNA=VALOR", row=now.rows[0])
     how = _(
         "Saved. When should it start? For a date or a value:", "Guardada. ¿Cuándo empieza? Para una fecha o un valor:"
@@ -89,8 +83,7 @@ def _offer(scene: Scene, now: Progress) -> tuple[list[Block], list[Button]]:
         Button(_("Start {n:number}", "Iniciar {n:number}", n=now.offered), "assignments.start", which, "primary")
     ]
     if trial:
-        row, reason = row_ref(trial.input["row"]), runs.reason_of(trial)
-        outcome = _.say(reason) if reason else shortened(_answer_for(scene, trial), MAX_TRIAL_ANSWER_CHARS)
+        row, outcome = row_ref(trial.input["row"]), shortened(_outcome(scene, trial), MAX_TRIAL_ANSWER_CHARS)
         tried = _(
             "Trial on {row}: {state}.", "Prueba con {row}: {state}.", row=row, state=STATE_NAMES[State(trial.state)]
         )
@@ -141,9 +134,10 @@ def _going(_: Locale, now: Progress) -> tuple[list[Block], list[Button]]:
     return [paragraph("\n".join(lines))], buttons
 
 
-def _answer_for(scene: Scene, run: Run) -> str:
+def _outcome(scene: Scene, run: Run) -> str:
     """An answer may draw on tables that others cannot see, so it shows only where the run reports."""
-    return str(run.output or "") if run.address == scene.address else ""
+    answer, reason = run.output if run.address == scene.address else None, runs.reason_of(run)
+    return str(answer or (scene.locale.say(reason) if reason else ""))
 
 
 def _subject(result: dict[str, Any]) -> str:
@@ -177,17 +171,14 @@ feature.notice(progress.CARD, ending=_once_it_rests)(_progress)
 @feature.notice(progress.ENDED)
 def _ended(scene: Scene, notice: Notice) -> Card:
     _, run = scene.locale, scene.tx.get(Run, notice.payload["run"])
-    row, reason = row_ref(run.input["row"]), runs.reason_of(run)
-    text = [paragraph(_.say(reason))] if reason else [*parse(_answer_for(scene, run)[:MAX_ANSWER_CHARS])]
+    row, outcome = row_ref(run.input["row"]), _outcome(scene, run)
+    text = [*parse(outcome[:MAX_ANSWER_CHARS])] if run.output else [paragraph(outcome)] * bool(outcome)
     text += [paragraph(_.say(Phrase.load(warning))) for warning in run.warnings]
     if notice.folded:
-        text.append(
-            paragraph(
-                _("{n:One more has|# more have} failed.", "{n:Ha fallado otra|Han fallado # más}.", n=notice.folded)
-            )
-        )
+        more = _("{n:One more has|# more have} failed.", "{n:Ha fallado otra|Han fallado # más}.", n=notice.folded)
+        text.append(paragraph(more))
     buttons = [
-        *[Button(_("Retry", "Reintentar"), "rows.retry", {"rows": [row]}, "primary")] * bool(reason),
+        *[Button(_("Retry", "Reintentar"), "rows.retry", {"rows": [row]}, "primary")] * bool(run.reason),
         Button(_("See row", "Ver fila"), "rows.get", {"row": row}),
         Button(_("Log", "Registro"), "runs.get", {"run": run_ref(run.id)}),
     ]

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
+from sqlmodel import col
+
 from conversations.cards import Button, Card
 from conversations.document import Paragraph, Span, paragraph
 from conversations.features import Scene
@@ -13,7 +15,7 @@ from jobs.tables.columns import CHOICES, TYPE_NAMES, Value, listed
 from jobs.tables.questions import Asked
 from jobs.tables.sheets import columns_of
 from jobs.tables.views import ColumnView, RowView, TaskView, Trigger, column_view
-from storage.tables.sheets import Sheet
+from storage.tables.sheets import Sheet, SheetChange
 
 MAX_TITLE_CHARS = 40
 MAX_BRIEF_CHARS = 24
@@ -26,6 +28,15 @@ Columns = Mapping[str, ColumnView]
 def columns_in(scene: Scene, table: str) -> Columns:
     sheet = scene.tx.get(Sheet, number_in(table, "S"))
     return {column.name: column_view(column) for column in columns_of(sheet)}
+
+
+def last_changed(scene: Scene, table: str, row: str) -> list[str]:
+    """The columns that the row's latest change wrote, such as a task's result."""
+    sheet = scene.tx.get(Sheet, number_in(table, "S"))
+    its = (col(SheetChange.sheet_id) == sheet.id, col(SheetChange.row_id) == number_in(row, "L"))
+    latest = scene.tx.select(SheetChange, *its, order_by=[col(SheetChange.id).desc()], limit=1)
+    written = [key for change in latest if change.kind == "changed" for key in change.detail]
+    return [column.name for column in columns_of(sheet) if str(column.id) in written]
 
 
 def value_text(_: Locale, value: Value, column: ColumnView | None = None) -> str:
@@ -53,12 +64,11 @@ def title_of(_: Locale, row: RowView) -> tuple[str | None, str]:
 
 
 def row_line(_: Locale, row: RowView, columns: Columns, first: Sequence[str] = (), *, brief: bool = False) -> Paragraph:
-    """Its name, the few fields that say most in little room, and its task."""
+    """Its name, a few fields, and its task. After those in `first` come its statuses."""
     titled, title = title_of(_, row)
 
-    def rank(name: str) -> tuple[bool, bool, bool]:
-        type_ = columns[name].type if name in columns else "text"
-        return name not in first, type_ not in CHOICES, type_ == "text"
+    def rank(name: str) -> tuple[int, bool]:
+        return [*first, name].index(name), name not in columns or columns[name].type not in CHOICES
 
     names = sorted((name for name, value in row.values.items() if value is not None and name != titled), key=rank)
     fields = [

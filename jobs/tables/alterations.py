@@ -52,6 +52,8 @@ class Plan:
 def plan_for(tx: Tx, sheet: Sheet, wish: Wish) -> Plan:
     whole = columns_of(sheet)
     about_values = wish.type or wish.options or wish.drop_options or wish.rename_options or wish.drop
+    if wish.column and not (about_values or wish.rename or columns.find(whole, wish.column) or "=" in wish.column):
+        return plan_for(tx, sheet, replace(wish, type="text"))
     if not (about_values or wish.rename) or (about_values and not wish.column):
         raise Refusal(
             Code.INVALID,

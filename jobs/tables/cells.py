@@ -62,6 +62,11 @@ def stored_number(number: float) -> str:
     return f"{number + 0.0:.{MAX_DIGITS}g}"  # Adding zero drops the sign of -0.
 
 
+def unmistakable(number: str) -> str:
+    """A fourth decimal is what tells `1.234` from thousands."""
+    return f"{number}0" if number[-4:-3] == "." and "e" not in number else number
+
+
 def _number(pattern: re.Pattern[str], text: str) -> str | None:
     if _PLAIN_INTEGER.fullmatch(text):
         return text

@@ -83,9 +83,11 @@ class Column:
 
     def refusing(self, text: str) -> Refusal:
         one_of = Phrase(
-            "one of: {options} (/table column adds options)",
-            "uno de estos valores: {options} (con /tabla columna se añaden opciones)",
+            "one of: {options} (to add it: /table column TABLE {column} options={text})",
+            "uno de estos valores: {options} (para añadirlo: /tabla columna TABLA {column} opciones={text})",
             options=listed(self.options),
+            column=self.name,
+            text=shortened(text, MAX_NAME_CHARS),
         )
         return Refusal(
             Code.INVALID,
@@ -97,16 +99,14 @@ class Column:
         )
 
     def _ambiguous(self, text: str, one: str, other: str) -> Refusal:
-        # A fourth decimal is what tells a fraction from thousands.
-        one, other = (f"{reading}0" if "." in reading else reading for reading in (one, other))
         return Refusal(
             Code.INVALID,
             "“{text}” can be read in two ways. For {column}, write {one} or {other}.",
             "«{text}» se puede leer de dos formas. Para {column}, escribe {one} o {other}.",
             text=text,
             column=self.name,
-            one=one,
-            other=other,
+            one=cells.unmistakable(one),
+            other=cells.unmistakable(other),
         )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from engine.tools.files.parser_child import serve
+from jobs.tables.cells import unmistakable
 from jobs.tables.columns import Column
 
 FIRST_EXCEL_YEAR = "1900"
@@ -30,18 +31,14 @@ def write(data: bytes, kind: str) -> dict[str, Any]:
 
 
 def _csv(columns: list[Column], rows: Rows) -> bytes:
-    def guarded(text: str | None) -> str | None:
-        return f"'{text}" if text and _FORMULA.match(text) else text
-
-    def unmistakable(number: str | None) -> str | None:
-        """`1.234` could be read back as thousands."""
-        return f"{number}0" if number and number[-4:-3] == "." and "e" not in number else number
+    def guarded(text: str) -> str:
+        return f"'{text}" if _FORMULA.match(text) else text
 
     file = io.BytesIO()
     text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")  # Without the mark, Excel shows “MuÃ±oz”.
     writer, shown = csv.writer(text), [unmistakable if column.type == "number" else guarded for column in columns]
     writer.writerow(guarded(column.name) for column in columns)
-    writer.writerows([show(value) for show, value in zip(shown, row, strict=True)] for row in rows)
+    writer.writerows([value and show(value) for show, value in zip(shown, row, strict=True)] for row in rows)
     text.flush()
     return file.getvalue()
 
@@ -71,9 +68,7 @@ def _xlsx(columns: list[Column], rows: Rows) -> bytes:
                     and not (at := datetime.fromisoformat(value)).tzinfo
                 ):
                     sheet.write_datetime(y, x, at, moment if "T" in value else day)
-                elif value.startswith("<r>") and value.endswith(
-                    "</r>"
-                ):  # The library would take it for its own markup.
+                elif value.startswith("<r>") and value.endswith("</r>"):  # The library's own markup.
                     sheet.write_rich_string(y, x, value[:1], value[1:2], value[2:])
                 else:
                     sheet.write_string(y, x, value)

@@ -31,6 +31,7 @@ Where = Annotated[
 ]
 
 MAX_SOUGHT_CHARS = 500
+MAX_SOUGHT_WORDS = 5
 MAX_ALTERNATIVES = 200
 _TASK = ("task", "task.state", "task state", "tarea")
 _SIGNS = {"=": "eq", "!=": "ne", "≠": "ne", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "~": "contains"}
@@ -45,7 +46,7 @@ _LATIN = range(0x41, 0x180)
 
 
 def conditions(call: Call, sheet: Sheet, where: Mapping[str, Any] | str | None) -> list[Condition]:
-    """Words with no sign in them are looked for in every text."""
+    """With no sign in it, each word has to be in one of the row's texts."""
     whole = columns_of(sheet)
     if not isinstance(where, str):
         tests = [(name, *test) for name, wanted in (where or {}).items() for test in _tests(wanted)]
@@ -53,7 +54,8 @@ def conditions(call: Call, sheet: Sheet, where: Mapping[str, Any] | str | None) 
         tests = [(term.name, _SIGNS[term.sign], term.value.split("|")) for term in typed]
     else:
         texts = [column for column in (*whole, BODY_COLUMN) if column.type in ("text", *CHOICES)]
-        return [or_(*(_test(call, sheet, column, "contains", where) for column in texts))] if where.strip() else []
+        words = where.split(maxsplit=MAX_SOUGHT_WORDS - 1)
+        return [or_(*(_test(call, sheet, column, "contains", word) for column in texts)) for word in words]
     return [_condition(call, sheet, *test) for test in tests]
 
 
@@ -114,6 +116,9 @@ def _condition(call: Call, sheet: Sheet, name: str, how: str, alternatives: list
 
 def _test(call: Call, sheet: Sheet, column: Column, how: str, value: Any) -> Condition:
     slot = ROWS.c[column.slot]
+    if how == "contains" and column.type in CHOICES:
+        options = [option for option in column.options if folded(str(value)).strip() in folded(option)]
+        return slot.in_(options) if options else false()
     if how == "contains":
         return _spelt(call, slot, str(value), whole=False) if str(value).strip() else true()
     stored = terms.stored(call, column, value)
@@ -135,15 +140,23 @@ def _spelt(call: Call, slot: ColumnElement[Any], text: str, *, whole: bool) -> C
     forms = [_forms(letter) for letter in text.strip()[:MAX_SOUGHT_CHARS]]
     if call.tx.kernel.db.backend.engine.dialect.name == "sqlite":
         glob = "".join(f"[{each}]" if len(each) > 1 or each in "*?[" else each for each in forms)
-        # LIKE is several times quicker, and rules out nearly every row: by the letters that take no accent,
-        # and in a text that has no accents, by all of them.
-        loose = "".join(each[0] if each.isascii() else "_" for each in forms)
-        bare, rest = "".join(each[0] for each in forms), "" if whole else "%"
-        has_accents = func.length(slot) != func.length(cast(slot, LargeBinary))
-        likely = slot.like(rest + loose + rest) & (slot.like(rest + bare + rest) | has_accents)
-        return likely & slot.bool_op("GLOB")(glob if whole else f"*{glob}*")
+        return _could_be(slot, forms, whole=whole) & slot.bool_op("GLOB")(glob if whole else f"*{glob}*")
     pattern = "".join("[" + "".join(f"\\U{ord(form):08x}" for form in each) + "]" for each in forms)
     return slot.regexp_match(f"^{pattern}$" if whole else pattern)
+
+
+def _could_be(slot: ColumnElement[Any], forms: list[str], *, whole: bool) -> Condition:
+    """LIKE is several times quicker than GLOB, and rules out nearly every row.
+
+    The letters that take no accent are in any match. A text with no accent has all the letters bare, and a text with
+    one has half of them so.
+    """
+    loose = "".join(each[0] if each.isascii() else "_" for each in forms)
+    bare, rest = "".join(each[0] for each in forms), "" if whole else "%"
+    halves = bare[: len(bare) // 2], bare[len(bare) // 2 :]
+    by_accents = {0: slot.like(rest + bare + rest), 1: or_(*(slot.like(f"%{half}%") for half in halves))}
+    accents = func.length(cast(slot, LargeBinary)) - func.length(slot)
+    return slot.like(rest + loose + rest) & case(by_accents, value=accents, else_=true())
 
 
 @cache

@@ -1,6 +1,7 @@
 """Who may do what with a table. A call goes no further than its member's access, its agent's, and its place's."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Literal
 
 from sqlmodel import col
@@ -78,7 +79,8 @@ def find(call: Call, ref: str) -> Sheet | None:
 def table(call: Call, ref: str, needs: Access) -> Sheet:
     sheet = find(call, ref)
     if sheet is None:
-        raise _not_here(call, Phrase("table “{name}”", "ninguna tabla «{name}»", name=shortened(ref, 60)))
+        what = Phrase("table “{name}”", "ninguna tabla «{name}»", name=shortened(ref, 60))
+        raise _not_here(call, what, _did_you_mean(call, ref))
     return sheet if needs == "read" else require(call, sheet, needs)
 
 
@@ -88,7 +90,14 @@ def row(call: Call, ref: str, within: str | None, needs: Access, *, deleted: boo
     sheet = table(call, within, "read") if within else tx.get(Sheet, stored[0].sheet_id) if stored else None
     found = records.current(sheet, stored) if sheet and access_of(tx, call.caller, sheet) else None
     if sheet is None or found is None:
-        raise _not_here(call, Phrase("row {ref}", "ninguna fila {ref}", ref=shortened(ref, 30)))
+        words = shortened(ref, 30)
+        search = Phrase(
+            "A row's id is like L-12. To look for a value: /table TABLE {words}",
+            "El código de una fila es como L-12. Para buscar un valor: /tabla TABLA {words}",
+            words=words,
+        )
+        is_a_value = number_in(ref, "L") is None
+        raise _not_here(call, Phrase("row {ref}", "ninguna fila {ref}", ref=words), search if is_a_value else None)
     if found.deleted_at and not deleted:
         raise Refusal(
             Code.NOT_FOUND,
@@ -146,20 +155,40 @@ def check_name_free(call: Call, name: str, *, but: int | None = None) -> None:
         )
 
 
-def _not_here(call: Call, what: Phrase) -> Refusal:
+def _did_you_mean(call: Call, ref: str) -> Phrase | None:
+    """A command takes only the first word of a name with spaces."""
+    key, names = columns.name_key(ref), {sheet.folded_name: sheet for sheet in reversed(visible(call))}
+    near = [name for name in reversed(names) if name.startswith(key)] or get_close_matches(key, names, 1)
+    if not near:
+        return None
+    return Phrase(
+        "If you mean “{name}”, write {ref}.",
+        "Si te refieres a «{name}», escribe {ref}.",
+        name=names[near[0]].name,
+        ref=table_ref(names[near[0]].id),
+    )
+
+
+def _not_here(call: Call, what: Phrase, hint: Phrase | None = None) -> Refusal:
     """The same whether it does not exist or is someone else's."""
-    if not call.caller.private:
-        hint = Phrase(
+    return Refusal(
+        Code.NOT_FOUND,
+        "There is no {what} here. {hint}",
+        "Aquí no hay {what}. {hint}",
+        what=what,
+        hint=hint or _where_tables_are(call.caller),
+    )
+
+
+def _where_tables_are(caller: Caller) -> Phrase:
+    if not caller.private:
+        return Phrase(
             "A private table does not show in a group until its owner writes here: /table share NAME here",
             "Una tabla privada no se ve en un grupo hasta que su dueño escribe aquí: /tabla compartir NOMBRE aquí",
         )
-    elif call.caller.agent:
-        hint = Phrase(
+    if caller.agent:
+        return Phrase(
             "An agent sees only the tables attached to it. It can ask for one with agents.attach_database.",
             "Un agente solo ve las tablas que tiene conectadas. Puede pedir una con agents.attach_database.",
         )
-    else:
-        hint = Phrase("/table lists your tables.", "Con /tabla ves tus tablas.")
-    return Refusal(
-        Code.NOT_FOUND, "There is no {what} here. {hint}", "Aquí no hay {what}. {hint}", what=what, hint=hint
-    )
+    return Phrase("/table lists your tables.", "Con /tabla ves tus tablas.")

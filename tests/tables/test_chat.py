@@ -5,6 +5,7 @@ import pytest
 from conversations.features import Repertoire
 from conversations.words import words_in
 from engine.kernel.phrases import LANGUAGES, Locale
+from tests.standins.anthropic import says
 from tests.standins.server import until
 from tests.tables.conftest import writes
 
@@ -84,6 +85,53 @@ async def test_a_page_is_turned_in_place_and_a_card_moves_its_row(office, leads)
     await office.ana.presses(await leads.latest(), "→ Calificado")
     assert "Etapa: Calificado" in (await leads.latest()).text
     assert "Alta: 3 abr 2027" in (await leads.command("/fila cambiar L-11 alta=03/04/2027")).text
+
+
+async def test_commands_are_understood_as_they_are_typed_on_a_phone_or_say_what_to_type(office, leads):
+    await leads.ready()
+    await leads.do("tables.alter", table="Leads", rename="Leads de enero")
+    answers = {
+        "/tabla leads de enero": "Si te refieres a «Leads de enero», escribe S-1.",
+        "/fila Muñoz": "Para buscar un valor: /tabla TABLA Muñoz",
+        "/fila L-1": "Para cambiarla: /fila cambiar L-1 COLUMNA=VALOR",
+        "/fila L-1 Puntos=5": "escribe: /fila cambiar L-1 Puntos=5",
+        "/fila cambiar L-1 Puntos=1.250": "escribe 1.25 o 1250.",
+        "/fila cambiar L-1 Etapa=En espera": "/tabla columna TABLA Etapa opciones=En espera",
+        "/tabla columna S-1 Etapa opciones=En espera, Ganado": "Descartado, En espera, Ganado)",
+        "/tabla columna S-1 Último contacto": "Último contacto: texto",
+        "/tabla columna S-1 Alta renombrar=Fecha de alta": "Fecha de alta: fecha",
+        "/fila cambiar L-2 Último contacto=Ayer": "Último contacto: Ayer",
+        "/tabla S-1 orden=-Fecha de alta Etapa=Nuevo": "L-2 Logística Sur\n  Etapa: Nuevo · Último contacto: Ayer",
+        "/tabla resumen S-1 por Etapa": "Nuevo      5",
+        '/tabla regla S-1 cuando=Etapa="En espera" Avisa': "cuando Etapa pase a En espera: Avisa",
+        "/tabla exportar Leads de enero excel": "Leads de enero · 5 filas",
+        "/tabla importar S-1": "No hay ningún archivo que importar",
+    }
+    for command, answer in answers.items():
+        assert answer in (await leads.command(command)).text
+
+
+async def test_a_file_that_is_sent_again_finds_its_table_by_its_name_or_its_caption(office, leads):
+    again = b"Empresa,Puntos\nTalleres Ebro,4\n"
+    await office.ana.sends("Leads (1).csv", again, "text/csv")
+    assert "Actualizar por Empresa" in (await leads.latest()).buttons
+    await office.ana.sends("semana 2.csv", again, "text/csv", "/tabla importar Leads clave=Empresa")
+    await office.quiet()
+    assert await leads.column("Puntos") == [None] * 4 + [4]
+
+
+async def test_a_row_that_its_agent_gives_up_on_has_failed_and_its_retry_is_reported(office, leads):
+    await leads.ready(max_concurrent=1)
+    office.model.will(says("He buscado.\nFAILED: No tiene web."))
+    office.model.always(lambda request: says("Su último pago figura como FAILED: lo he anotado."))
+    await leads.assign("L-1", "L-2")
+    await office.quiet()
+    assert (await leads.states())[:2] == ["failed", "completed"]
+    assert "web" not in (await leads.task())["reason"]
+
+    office.model.will(says("FAILED: Sigue sin web."))
+    await office.ana.presses(await leads.command("/fila L-1"), "Reintentar")
+    assert (await leads.latest()).text == "L-1 · Leads · Fallida\nSigue sin web."
 
 
 async def test_the_widest_table_has_cards_that_fit(office, blank):

@@ -70,6 +70,11 @@ async def test_rows_are_filtered_by_each_type(scored):
         ("etapa=Nuevo|Calificado y puntos >= 9,5", [2]),
         ("Empresa=Clínica del Mar, Etapa=Nuevo", [4]),
         ("munoz", [1]),
+        ("stica NUEV", [2]),
+        ("logistica", [2]),
+        ("clinica", [4]),
+        ("ería", [1]),
+        ("estudio nuevo", []),
     ]
     assert [(where, [int(r["id"][2:]) for r in await scored.rows(where)]) for where, _ in expected] == expected
 

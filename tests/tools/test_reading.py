@@ -76,7 +76,7 @@ async def test_any_text_is_read_whatever_its_name(text):
 
 
 async def test_a_stray_nul_does_not_make_a_text_binary():
-    assert (await read_file("a.csv", b"name\nAna\0\n")).text == "name\nAna\ufffd\n"
+    assert (await read_file("a.csv", b"name\nAna\0\n")).text == "name\nAna\n"
 
 
 async def test_a_pdf_is_read_with_its_pages_marked():

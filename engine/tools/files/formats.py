@@ -82,7 +82,7 @@ def _text(data: bytes) -> dict[str, Any]:
     match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None or _is_binary(str(match)):
         return {"problem": "unknown_kind"}
-    return {"kind": "text", "text": str(match).replace("\0", "\ufffd")}
+    return {"kind": "text", "text": str(match).replace("\0", "")}
 
 
 def _is_binary(text: str) -> bool:

@@ -188,7 +188,7 @@ def _as_text(value: str) -> str | None:
 def _in_words(type_: str, stored: str) -> Phrase:
     """So that the two readings cannot be taken for each other."""
     if type_ == "number":
-        return Phrase(f"{stored}0", f"{stored.replace('.', ',')}0") if "." in stored else Phrase.literal(stored)
+        return Phrase(number := cells.unmistakable(stored), number.replace(".", ","))
     year, month, day = map(int, stored[:10].split("-"))
     english, spanish, *_ = cells.MONTH_NAMES[month - 1]
     return Phrase(f"{day} {english.title()} {year}", f"el {day} de {spanish} de {year}")

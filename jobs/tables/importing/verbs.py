@@ -1,5 +1,6 @@
 """Importing a file: into a new table, or into one that is there."""
 
+import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
@@ -33,6 +34,8 @@ feature = Feature()
 
 MAX_FILE_BYTES = 150 * 2**20
 MAX_NOTES = 10
+_COPY_NUMBER = re.compile(r" ?\(\d\d?\)\Z")
+"""What a browser or a phone adds to the name of a file that is saved again."""
 _KEY_WORDS = {"id", "email", "e-mail", "mail", "correo", "codigo", "code", "ref", "referencia", "sku", "nif", "dni"}
 
 
@@ -65,7 +68,7 @@ def _stakes(call: Call, table: str | None, agent: str | None) -> Stakes:
 @feature.verb("tables.import", needs=Permission.TABLE_WRITE, effect=_stakes)
 async def import_(
     errand: Errand,
-    path: FilePath,
+    path: FilePath | None = None,
     table: Title | None = None,
     key: Name | None = None,
     sheet: Name | None = None,
@@ -74,14 +77,20 @@ async def import_(
     decimal: Literal["comma", "point"] | None = None,
     agent: Name | None = None,
 ) -> Imported | Asked:
-    """Import a CSV or Excel file, all of it or nothing, into a table that is made if it is not there.
+    """Import the CSV or Excel file at `path`, all of it or nothing, into a table that is made if it is not there.
 
     In a table that is there, rows are added, or updated if they match on the column `key`. `dates`, `decimal`,
     `sheet` and `header_row` (0 for none) are needed only if the file is ambiguous. `agent` is attached at `write`.
     """
     claim, caller = errand.claim, errand.caller
+    if path is None:
+        raise Refusal(
+            Code.INVALID,
+            "There is no file to import. Send one with this command as its caption, or give its `path`.",
+            "No hay ningún archivo que importar. Envía uno con este comando como comentario o indica su `path`.",
+        )
     file_name, data = await sources.named(errand, path, most_bytes=MAX_FILE_BYTES)
-    name = table or shortened(PurePosixPath(file_name).stem, MAX_NAME_CHARS) or file_name
+    name = table or shortened(_COPY_NUMBER.sub("", PurePosixPath(file_name).stem), MAX_NAME_CHARS) or file_name
     target = await claim.kernel.read(lambda tx: _target(Call(tx, caller), name, path, is_meant=bool(table or key)))
     if isinstance(target, Asked):
         return target
@@ -126,8 +135,9 @@ def _ask_where(call: Call, name: str, twin: Sheet | None) -> Asked:
         ways.append((Phrase("Add its rows", "Añadir sus filas"), into))
     ways.append((Phrase("New table", "Tabla nueva"), {"table": reach.free_name(call, name)}))
     problem = Phrase(
-        "There is already a table called {name}. Where does this file go?",
-        "Ya hay una tabla llamada {name}. ¿Dónde va este archivo?",
+        "There is already a table called {name}. Where does this file go? Updating puts its values over the table's.",
+        "Ya hay una tabla llamada {name}. ¿Dónde va este archivo? Al actualizar, sus valores sustituyen a los de "
+        "la tabla.",
         name=twin.name if twin else name,
     )
     return questions.ask(call, Code.CONFLICT, problem, ways)

@@ -29,6 +29,15 @@ feature = Feature()
 
 OFFER_ABOVE_ROWS = 3
 """What a person in a chat may start without being offered a trial."""
+_WHAT_IT_WAITS_FOR = {
+    Stage.OFFERED: Phrase(
+        "The chat has a card to try one row or start them all. Nothing starts until a person presses it.",
+        "El chat tiene una tarjeta para probar con una fila o iniciarlas todas. Nada empieza hasta que alguien pulse.",
+    ),
+    Stage.SAVED: Phrase(
+        "Nothing starts until it is assigned with `when`.", "Nada empieza hasta que se asigne con `when`."
+    ),
+}
 
 
 @feature.verb("rows.assign", needs=Permission.TABLE_WRITE, effect=Effect.REVERSIBLE, featured=True)
@@ -43,11 +52,12 @@ def assign(
     setup: Switch = False,
     confirm: Switch = False,
 ) -> Progress | Asked:
-    """Have an agent work on each row. when: "now", "3h", a time or {column, value}; without it, it is only saved.
+    """Run `instruction` on each row (where={} is all). when: "now", "3h", a time or {column, value}; else only saved.
 
-    Give `rows` or `where`. Agent and instruction may be left out for rows that have them saved. Rows with an
-    unfinished task are left out. A person may pass `setup`, to switch on tasks and attach the agent, and `confirm`, to
-    skip the offer of a trial that a chat makes for many rows.
+    Give `rows`, or `table` and `where`. Each task sees only its row and the instruction, so name the columns to fill,
+    and add them first with tables.alter. `agent` is you unless given. Rows that have an instruction saved need none.
+    Rows with an unfinished task are left out.
+    Only a person may pass `setup`, to switch on tasks and attach the agent, or `confirm`, to skip the offer of a trial.
     """
     tx, (sheet, row_ids) = call.tx, choosing.chosen(call, table, rows, where)
     trigger = preparing.trigger_for(call, sheet, when)
@@ -88,10 +98,8 @@ def assign(
         assignments.save(tx, made, row_ids)
     if made.bulk and stage != Stage.SAVED and not in_chat:
         progress.show(tx, made)
-    if stage == Stage.OFFERED and call.caller.is_model:
-        notes += (
-            Phrase("Nothing starts until a person says so on its card.", "No empieza hasta que alguien lo confirme."),
-        )
+    if call.caller.is_model and stage in _WHAT_IT_WAITS_FOR:
+        notes += (_WHAT_IT_WAITS_FOR[stage],)
     return progress.view(tx, members.locale_of(tx, call.member), made.id, notes)
 
 
@@ -163,9 +171,8 @@ def _who_and_what(call: Call, row_ids: Sequence[int], agent: str | None, instruc
     if len(ids) < len(row_ids) or len(saved) != 1:
         raise Refusal(
             Code.INVALID,
-            "Say what the agent is to do, as in: /row assign {ref} Score this lead from 1 to 10",
-            "Indica qué debe hacer el agente, como en: /fila asignar {ref} Puntúa este lead del 1 al 10",
-            ref=row_ref(row_ids[0]),
+            "Add the instruction for the agent, such as: Score this lead from 1 to 10",
+            "Añade la instrucción para el agente, por ejemplo: Puntúa este lead del 1 al 10",
         )
     agent_id, instruction = saved.pop()
     return preparing.agent_for(call, agent or agent_id), instruction

@@ -92,15 +92,19 @@ def start(
     *,
     at_once: bool = False,
     retrying: Sequence[int | None] = (),
+    watched: bool = False,
 ) -> list[int]:
-    """Give these rows, which are free, a run each. `shared` has whom they act for, and their place in a chain."""
+    """Give these rows, which are free, a run each. `shared` has whom they act for, and their place in a chain.
+
+    With `watched`, someone waits to hear how each ends, whatever the assignment's other rows do.
+    """
     require_enabled(sheet)
     waits = not at_once and (assignment.column_id or (assignment.at or 0) > tx.now)
-    fold = {"fold": subject_of(assignment.id)} if assignment.bulk else {}
+    more = {"watched": True} if watched else {"fold": subject_of(assignment.id)} if assignment.bulk else {}
 
     def input_for(row_id: int) -> dict[str, Any]:
         summary = Phrase.literal(f"{row_ref(row_id)} · {sheet.name}").dump()
-        return {"row": row_id, "assignment": assignment.id, "summary": summary, **fold}
+        return {"row": row_id, "assignment": assignment.id, "summary": summary, **more}
 
     run_ids = runs.create_many(
         tx,
@@ -121,7 +125,7 @@ def start(
     return run_ids
 
 
-def retry(tx: Tx, sheet: Sheet, shared: Mapping[str, Any], *which: Any) -> list[int]:
+def retry(tx: Tx, sheet: Sheet, shared: Mapping[str, Any], *which: Any, watched: bool = False) -> list[int]:
     """New runs for those of these tasks that failed or timed out, and are still their rows' latest."""
     failed = select(col(RowTask.assignment_id), col(RowTask.row_id), col(RowTask.run_id)).order_by(col(RowTask.id))
     failed = failed.join(Run, col(Run.id) == col(RowTask.run_id)).where(*which, col(RowTask.row_id).is_not(None))
@@ -134,7 +138,8 @@ def retry(tx: Tx, sheet: Sheet, shared: Mapping[str, Any], *which: Any) -> list[
         for part in records.in_parts(row_ids):
             tx.execute(update(RowTask).where(col(RowTask.row_id).in_(part)).values(retried=True))
         earlier = [run_ids[row_id] for row_id in row_ids]
-        started += start(tx, sheet, tx.get(Assignment, assignment_id), row_ids, shared, at_once=True, retrying=earlier)
+        assignment = tx.get(Assignment, assignment_id)
+        started += start(tx, sheet, assignment, row_ids, shared, at_once=True, retrying=earlier, watched=watched)
     return started
 
 

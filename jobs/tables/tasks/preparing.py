@@ -90,7 +90,7 @@ def ready(call: Call, sheet: Sheet, agent: Agent, *, setup: bool) -> Sheet | Ask
     ]
     problem = joined([phrase for phrase, lacks in zip(missing, (is_off, is_detached), strict=True) if lacks], " ")
     if call.caller.via not in IN_PERSON:
-        verbs = ["tables.enable_tasks"] * is_off + ["agents.attach_database"] * is_detached
+        verbs = ["tables.enable_tasks(table)"] * is_off + ["agents.attach_database(agent, table)"] * is_detached
         first = Phrase("First call {verbs}.", "Antes llama a {verbs}.", verbs=", ".join(verbs))
         raise Refusal.of(Code.CONFLICT, joined([problem, first], " "))
     if is_detached:

@@ -127,13 +127,13 @@ def _count_it(tx: Tx, event: RunEnded) -> None:
     assignment = tx.update(assignment, unfinished=assignment.unfinished - 1)
     if assignment.bulk and assignment.unfinished:
         _refresh_soon(tx, assignment)
-        return
-    if assignment.bulk or assignment.watched:
+    elif assignment.bulk or assignment.watched:
         refresh(tx, assignment.id)
-    # What nobody is waiting for is reported only if it goes wrong.
-    is_news = run.state in (State.FAILED, State.TIMEOUT) or (assignment.watched and run.state == State.COMPLETED)
-    if is_news and run.address and not assignment.bulk:
-        fold = None if assignment.watched else f"{ENDED}:{assignment.sheet_id}"
+    # What nobody is waiting for is reported only if it goes wrong, and one row among many only on their card.
+    watched = run.input.get("watched") or (assignment.watched and not assignment.bulk)
+    is_news = run.state in (State.FAILED, State.TIMEOUT) or (watched and run.state == State.COMPLETED)
+    if is_news and run.address and (watched or not assignment.bulk):
+        fold = None if watched else f"{ENDED}:{assignment.sheet_id}"
         outbox.post(tx, run.address, ENDED, {"run": run.id}, reader_id=run.requester_id, fold=fold)
 
 

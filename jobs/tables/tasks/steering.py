@@ -14,7 +14,7 @@ from engine.kernel.refs import number_in, run_ref
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.values import MICROS, PAGE_SIZE, Cursor, Limit, Name, Page, Switch, page_of
-from engine.kernel.verbs import NO_AGENT, Call, Effect
+from engine.kernel.verbs import NO_AGENT, Call, Effect, Via
 from engine.tools.runs.verbs import stopped_by
 from jobs.tables import reach, records
 from jobs.tables.filters import Where
@@ -124,7 +124,8 @@ def retry(
     tx, (sheet, row_ids) = call.tx, choosing.chosen(call, table, rows, where)
     shared = _acting_for(call) | chains.link(call, len(row_ids))
     parts = (col(RowTask.row_id).in_(part) for part in records.in_parts(row_ids))
-    count = sum(len(assignments.retry(tx, sheet, shared, part)) for part in parts)
+    watched = call.caller.via == Via.CHAT and len(row_ids) == 1
+    count = sum(len(assignments.retry(tx, sheet, shared, part, watched=watched)) for part in parts)
     if not count:
         raise _nothing_to_retry()
     return Moved(count)
