@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from conversations.cards import Button, Card
-from conversations.document import Code, Span, bullets, paragraph
+from conversations.document import Code, bullets, paragraph
 from conversations.features import ChatFeature, Scene
 from engine.kernel.phrases import Locale, Phrase, shortened
 from engine.kernel.roles import Permission, may
@@ -43,15 +43,25 @@ def _bots(scene: Scene, page: Page[BotSummary]) -> Card:
 def _bot(scene: Scene, bot: BotView) -> Card:
     _, this = scene.locale, {"bot": bot.id}
     run = _("Run", "Ejecutar") if bot.state == "active" else _("Test run", "Probar")
-    buttons = [Button(run, "bots.run", this, "primary"), Button(_("Runs", "Ejecuciones"), "bots.runs", this)]
+    buttons = _for_unset_secrets(scene, bot)
+    buttons.append(Button(run, "bots.run", this, "plain" if buttons else "primary"))
+    buttons.append(Button(_("Runs", "Ejecuciones"), "bots.runs", this))
     if scene.reader and may(scene.reader, Permission.BOT_MANAGE):
         if bot.state == "draft":
             buttons.append(Button(_("Activate", "Activar"), "bots.activate", this))
         else:
             buttons.append(Button(_("Pause", "Pausar"), "bots.pause", this))
-    text = (paragraph(shortened(bot.mission, MAX_MISSION_CHARS)), *(paragraph(Span(t, bold=True)) for t in bot.todo))
+    text = tuple(map(paragraph, (shortened(bot.mission, MAX_MISSION_CHARS), *bot.todo)))
     fields = tuple((label, value) for label, value in _facts(_, bot) if value)
     return Card(_heading(_, bot), text, fields, buttons=tuple(buttons))
+
+
+def _for_unset_secrets(scene: Scene, bot: BotView) -> list[Button]:
+    if not (scene.reader and may(scene.reader, Permission.SECRET_MANAGE)):
+        return []
+    names = [item["name"] for item in bot.variables if item["secret"] and not item["value"]]
+    labels = {name: scene.locale("Enter {name}", "Introducir {name}", name=name) for name in names}
+    return [Button(label, "secrets.link", {"bot": bot.id, "name": name}, "primary") for name, label in labels.items()]
 
 
 def _facts(_: Locale, bot: BotView) -> Iterator[tuple[str, str | None]]:
@@ -76,7 +86,10 @@ def _facts(_: Locale, bot: BotView) -> Iterator[tuple[str, str | None]]:
 
 
 def listed(_: Locale, declared: Sequence[Mapping[str, Any]]) -> str:
-    return ", ".join(f"{item['name']} ({_.say(wording.TYPE_NAMES[item['type']])})" for item in declared)
+    def kind(item: Mapping[str, Any]) -> str:
+        return _.say(wording.TYPE_NAMES[item["type"]]) + (_(", optional", ", opcional") if item.get("optional") else "")
+
+    return ", ".join(f"{item['name']} ({kind(item)})" for item in declared)
 
 
 def _fixed(_: Locale, variable: Mapping[str, Any]) -> str:

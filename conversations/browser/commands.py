@@ -1,5 +1,6 @@
 """/bot, and the answer to its question for inputs."""
 
+import re
 from typing import Any
 
 from conversations.cards import Card
@@ -21,10 +22,18 @@ feature = ChatFeature()
 
 UNQUOTED_ANSWER_S = 3600
 _NAME = Phrase("prices", "precios")
+_SETTINGS = ("mission", "variables", "captures", "schedule", "table", "email", "flow")
 
 
 def _of_one(name: Phrase, verb: str, summary: Phrase, **more: Any) -> Command:
-    return Command(name, verb, summary, "bot", _NAME, **more)
+    return Command(name, verb, summary, "bot...", _NAME, **more)
+
+
+def _named_up_to_its_address(args: dict[str, Any]) -> dict[str, Any]:
+    after_name = f"{args.get('start_url', '')} {args.get('mission', '')}"
+    if found := re.fullmatch(r"([^:]+?) (https?://\S+)\s+(.+)", after_name, re.DOTALL):
+        return args | {"name": f"{args.get('name', '')} {found[1]}", "start_url": found[2], "mission": found[3]}
+    return args
 
 
 feature.commands += [
@@ -72,18 +81,24 @@ feature.commands += [
         Phrase("Make one, or just describe it to me", "Crear uno; también puedes describírmelo"),
         "name start_url mission...",
         Phrase(
-            'prices https://portal.example Sign in and find the part variables="part, user=ana, password:secret" '
+            "prices https://portal.example Sign in and find the part variables=part, user=ana, password:secret "
             "captures=price:number",
-            'precios https://portal.example Entra y busca la pieza variables="pieza, usuario=ana, clave:secreto" '
+            "precios https://portal.example Entra y busca la pieza variables=pieza, usuario=ana, clave:secreto "
             "capturas=precio:número",
         ),
+        refine=_named_up_to_its_address,
+        spaced=_SETTINGS,
     ),
     Command(
         Phrase("bot edit", "bot editar"),
         "bots.edit",
-        Phrase("Change one, its schedule or its deliveries", "Cambiar uno, su horario o sus entregas"),
-        "bot mission...",
-        Phrase('prices schedule="weekdays at 8" to=here', 'precios horario="laborables a las 8" para=aquí'),
+        Phrase(
+            "Change one: mission=, variables=, captures=, schedule=, to=, table=, email=",
+            "Cambiar uno: misión=, variables=, capturas=, horario=, para=, tabla=, correo=",
+        ),
+        "bot",
+        Phrase("prices schedule=weekdays at 8 to=here", "precios horario=laborables a las 8 para=aquí"),
+        spaced=_SETTINGS,
     ),
     _of_one(
         Phrase("bot activate", "bot activar"), "bots.activate", Phrase("Turn its schedule on", "Activar su horario")

@@ -1,6 +1,7 @@
 """/flow, and the offer that a dropped document gets."""
 
 from dataclasses import replace
+from typing import Any
 
 from conversations.browser.cards import listed
 from conversations.browser.runs import card_of_values, is_news_to_the_agent, retry_button
@@ -8,22 +9,37 @@ from conversations.cards import Button, Card
 from conversations.commands import Command
 from conversations.document import bullets, paragraph
 from conversations.features import ChatFeature, DropCall, Dropped, Scene
-from engine.kernel import runs
+from conversations.port import Message
+from engine.kernel import decisions, runs
 from engine.kernel.phrases import Phrase, shortened
-from engine.kernel.refs import run_ref
+from engine.kernel.refs import decision_ref, run_ref
+from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, may
 from engine.kernel.tx import Tx
 from engine.kernel.values import Page
 from engine.kernel.verbs import Caller
-from jobs.browser.flows import extracting
+from jobs.browser import variables
+from jobs.browser.finding import key_of
+from jobs.browser.flows import extracting, reviewing
 from jobs.browser.flows.verbs import FlowView, Offer
-from storage.tables import Notice, Run
-from storage.tables.bots import Flow
+from storage.tables import Decision, Notice, Run
+from storage.tables.bots import BotQuestion, Flow
 
 feature = ChatFeature()
 
 MAX_CLEANUP_CHARS = 600
 _NAME = Phrase("orders", "pedidos")
+
+
+def _with_a_stored_file(args: dict[str, Any]) -> dict[str, Any]:
+    if "file" not in args:
+        raise Refusal(
+            Code.INVALID,
+            "Send me the document with no caption, and then press its flow.",
+            "Envíame el documento sin comentario y pulsa después su flujo.",
+        )
+    return args
+
 
 feature.commands += [
     Command(
@@ -33,20 +49,22 @@ feature.commands += [
         fixed={"limit": 8},
         also=("flows", "flujos"),
     ),
-    Command(Phrase("flow", "flujo"), "flows.get", Phrase("What one does", "Qué hace uno"), "flow", _NAME),
+    Command(Phrase("flow", "flujo"), "flows.get", Phrase("What one does", "Qué hace uno"), "flow...", _NAME),
     Command(
         Phrase("flow create", "flujo crear"),
         "flows.create",
         Phrase("Make one", "Crear uno"),
         "name fields...",
         Phrase("orders part, quantity:number bot=prices", "pedidos pieza, cantidad:número bot=precios"),
+        spaced=("cleanup", "reviewers"),
     ),
     Command(
         Phrase("flow edit", "flujo editar"),
         "flows.edit",
         Phrase("Change one", "Cambiar uno"),
         "flow",
-        Phrase('orders cleanup="Parts in capitals"', 'pedidos limpieza="Piezas en mayúsculas"'),
+        Phrase("orders cleanup=Parts in capitals", "pedidos limpieza=Piezas en mayúsculas"),
+        spaced=("fields", "cleanup", "reviewers"),
     ),
     Command(
         Phrase("flow run", "flujo ejecutar"),
@@ -54,12 +72,13 @@ feature.commands += [
         Phrase("Give it a file; or just send me the document", "Darle un archivo; o envíame sin más el documento"),
         "flow file...",
         Phrase("orders F-12", "pedidos F-12"),
+        refine=_with_a_stored_file,
     ),
     Command(
         Phrase("flow delete", "flujo eliminar"),
         "flows.delete",
         Phrase("Delete one", "Eliminar uno"),
-        "flow",
+        "flow...",
         _NAME,
         also=("borrar",),
     ),
@@ -73,6 +92,27 @@ def _offer_flows(tx: Tx, caller: Caller, dropped: Dropped) -> DropCall | None:
 
 
 feature.drops.append(_offer_flows)
+
+
+def _correction(tx: Tx, caller: Caller, message: Message) -> tuple[str, dict[str, Any]] | None:
+    """`field=value` is for the one review of the sender's that has those fields, though it does not quote its card."""
+    names = set(map(key_of, variables.pairs_in(message.text))) if "=" in message.text else None
+    if not names or message.attachments or message.quoted or tx.find(BotQuestion, member_id=caller.member.id):
+        return None
+    theirs = {"kind": reviewing.REVIEW, "requester_id": caller.member.id, "origin": message.address}
+    reviews = tx.find_all(Decision, state=decisions.State.OPEN, **theirs)
+    meant = [decision_ref(review.id) for review in reviews if names <= set(map(key_of, review.data))]
+    if len(meant) > 1:
+        raise Refusal(
+            Code.INVALID,
+            "Nothing was changed. Reply to the card that it is for, or begin with its id: {refs}.",
+            "No se ha cambiado nada. Responde a su tarjeta o empieza por su código: {refs}.",
+            refs=shortened(", ".join(meant), 100),
+        )
+    return ("decisions.answer", {"decision": meant[0], "choice": tx.mask(message.text)}) if meant else None
+
+
+feature.shortcuts.append(_correction)
 
 
 @feature.result("flows.offer")
@@ -111,8 +151,14 @@ def _flow(scene: Scene, flow: FlowView) -> Card:
         (_("Review", "Revisión"), _("by a person", "por una persona") if flow.review else _("none", "ninguna")),
         (_("Starts the bot", "Inicia el bot"), flow.bot or ""),
     )
-    how = paragraph(_("To use it, send me a PDF or an image.", "Para usarlo, envíame un PDF o una imagen."))
-    return Card(f"{flow.id} · {flow.name}", (how,), tuple(field for field in fields if field[1]))
+    how = _("To use it, send me a PDF or an image.", "Para usarlo, envíame un PDF o una imagen.")
+    no_bot = _(
+        "It only posts the fields. To have it start a bot: /bot edit BOT flow={ref}",
+        "Solo publica los campos. Para que inicie un bot: /bot editar BOT flujo={ref}",
+        ref=flow.id,
+    )
+    text = tuple(map(paragraph, (how,) if flow.bot else (how, no_bot)))
+    return Card(f"{flow.id} · {flow.name}", text, tuple(field for field in fields if field[1]))
 
 
 @feature.result("flows.delete")

@@ -57,6 +57,7 @@ Description = Annotated[str, StringConstraints(strip_whitespace=True, max_length
 CaptureType = Annotated[
     Literal["text", "number", "boolean", "date", "object", "list", "file"], BeforeValidator(type_named)
 ]
+_OF_OBJECTS = Field(max_length=MAX_FIELDS, description="Of an object, or of each object in a list.")
 
 
 @with_config(ConfigDict(extra="forbid"))
@@ -66,10 +67,8 @@ class Capture:
     type: CaptureType = "text"
     description: Description = ""
     optional: bool = False
-    fields: "Annotated[list[Capture], Field(max_length=MAX_FIELDS)] | None" = None
-    """Of an object, or of each object in a list."""
-    items: CaptureType | None = None
-    """What a list holds, if not objects."""
+    fields: "Annotated[list[Capture] | None, _OF_OBJECTS]" = None
+    items: Annotated[CaptureType | None, Field(description="What a list holds, if not objects.")] = None
 
 
 def spelt_out(one: Callable[[str], dict[str, Any]]) -> BeforeValidator:
@@ -77,7 +76,7 @@ def spelt_out(one: Callable[[str], dict[str, Any]]) -> BeforeValidator:
 
     def read(given: Any) -> Any:
         if isinstance(given, str):
-            items = [] if is_none(given) else given.split(",") if "=" in given else given.replace(",", " ").split()
+            items = [] if is_none(given) else given.split("," if "=" in given or "," in given else None)
             given = list(filter(str.strip, items))
         return [one(item) if isinstance(item, str) else item for item in given] if isinstance(given, list) else given
 
@@ -96,7 +95,7 @@ def each_once(items: list[Any]) -> list[Any]:
 def _one(text: str) -> dict[str, Any]:
     """`price:number`, or `note?` for one that may be left out."""
     name, _, kind = text.replace("?", "").partition(":")
-    return {"name": name, "type": kind or "text", "optional": "?" in text}
+    return {"name": "_".join(name.split()), "type": kind.strip() or "text", "optional": "?" in text}
 
 
 def _well_nested(captures: list[Capture], depth: int = 1) -> list[Capture]:

@@ -66,6 +66,7 @@ def create(
     A variable with a `value` is static, and one without is an input of each run. Declare a password with `secret`
     and no value, and never ask for it: `todo` in the result says how an admin sets it. `captures` are what a run
     brings back. `flow` adds a variable for each of that flow's fields, and has the flow start this bot.
+    A `schedule` is in everyday words or cron. A run has 50 steps and 900 s unless given.
     `serial` runs one at a time. `reads_only` says that it changes nothing, so agents may run it unasked.
     Each result also goes `to` a chat address, to a row of `table`, by `email` and to a `webhook`; with
     `include_inputs`, table and email get the inputs too. `mail_from` is the only sender whose codes it may wait for.

@@ -1,11 +1,12 @@
 """Finding bots and flows, which belong to the whole team."""
 
+from difflib import get_close_matches
 from typing import Annotated, TypeVar
 
 from pydantic import StringConstraints
 
 from engine.kernel import runs
-from engine.kernel.phrases import folded, shortened
+from engine.kernel.phrases import Phrase, folded, shortened
 from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.tx import Tx
@@ -60,9 +61,24 @@ def bot_named(tx: Tx, ref: str) -> Bot:
         return found
     raise Refusal(
         Code.NOT_FOUND,
-        "No bot is called “{name}”. /bot lists them.",
-        "No hay ningún bot que se llame «{name}». Con /bot ves la lista.",
+        "No bot is called “{name}”. {hint}",
+        "No hay ningún bot que se llame «{name}». {hint}",
         name=shortened(ref, 60),
+        hint=_how_to_run_the_nearest(tx, key_of(ref)) or Phrase("/bot lists them.", "Con /bot ves la lista."),
+    )
+
+
+def _how_to_run_the_nearest(tx: Tx, key: str) -> Phrase | None:
+    """The words after a bot's name are most likely its inputs, without their names."""
+    bots = {bot.name_key: bot for bot in tx.select(Bot)}
+    begun = [name for name, bot in bots.items() if key.startswith((f"{name} ", f"{key_of(bot_ref(bot.id))} "))]
+    near = begun or get_close_matches(key, bots, 1)
+    if not near:
+        return None
+    bot = bots[near[0]]
+    words = " ".join([bot.name, *(f"{item['name']}=…" for item in bot.variables if item["source"] != "static")])
+    return Phrase(
+        "To run “{name}”: /bot run {words}", "Para ejecutar «{name}»: /bot ejecutar {words}", name=bot.name, words=words
     )
 
 

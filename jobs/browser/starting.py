@@ -12,7 +12,6 @@ from engine.kernel import access, outbox, runs
 from engine.kernel.addresses import place_of
 from engine.kernel.catalog import Feature, RunKind
 from engine.kernel.events import RunEnded, Tidying
-from engine.kernel.inputs import checked
 from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refs import run_ref
 from engine.kernel.refusals import Code, Refusal
@@ -142,7 +141,7 @@ def _given(call: Call, bot: Bot, inputs: Mapping[str, Any] | None, row: str | No
 
 
 def _ready(tx: Tx, bot: Bot, inputs: Mapping[str, Any]) -> dict[str, Any]:
-    values = checked(variables.inputs_of(bot), inputs)
+    values = variables.checked_inputs(bot, inputs)
     passwords.require_all(tx, bot)
     return values
 
@@ -183,9 +182,9 @@ def _ask_for_inputs(call: Call, address: str, bot: Bot, args: dict[str, Any], gi
     passwords.require_all(tx, bot)
     # What was given is judged first: a misspelt name is the likeliest reason for one to be missing.
     try:
-        checked([item for item in variables.inputs_of(bot) if item["name"] not in missing], given["inputs"])
+        variables.checked_inputs(bot, given["inputs"], but=missing)
     except Refusal:
-        checked(variables.inputs_of(bot), given["inputs"])
+        variables.checked_inputs(bot, given["inputs"])
     asked = {"bot_id": bot.id, "args": args, "missing": missing, "asked_at": tx.now}
     tx.put(BotQuestion, member_id=call.member.id, place=place_of(address), **asked)
     payload = {"name": bot.name, "missing": [item for item in bot.variables if item["name"] in missing]}

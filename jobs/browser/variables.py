@@ -1,7 +1,7 @@
 """A bot's variables: how they are declared, and where a run gets their values."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -17,6 +17,7 @@ from storage.tables.bots import Bot
 
 SET = "set"
 """All that is ever shown of a secret's value."""
+_PASSWORD_NAMES = ("password", "passwd", "pwd", "contrasena")
 _PAIR = re.compile(r"(?:^|[\s,;]+)([^\W\d]\w*) ?=\s*")
 _QUOTED = re.compile(r"[\"“«'‘](.*)[\"”»'’]", re.DOTALL)
 
@@ -26,27 +27,30 @@ _QUOTED = re.compile(r"[\"“«'‘](.*)[\"”»'’]", re.DOTALL)
 class Variable:
     name: FieldName
     type: Annotated[InputType, BeforeValidator(type_named)] = "text"
-    value: JsonValue = None
-    """For an input, its default."""
+    value: Annotated[JsonValue, Field(description="With `source` input or upstream, its default.")] = None
     secret: bool = False
     source: Literal["static", "input", "upstream"] | None = None
     """By default, static if it has a value or is secret, and otherwise an input."""
-    field: Name | None = None
-    """The upstream's field or column, if that has another name."""
+    field: Annotated[Name | None, Field(description="The flow's field or row's column, if named otherwise.")] = None
     options: Names | None = None
     description: Description = ""
+    optional: bool = False
 
 
 def _one(text: str) -> dict[str, Any]:
-    """`part`, `quantity:number`, `user=compras` or `password:secret`."""
+    """`part`, `quantity:number`, `user=compras`, `password:secret`, or `note?` for one that may be left out."""
     head, equals, value = text.partition("=")
-    name, _, kind = head.partition(":")
+    name, _, kind = head.replace("?", "").partition(":")
+    name, kind = "_".join(name.split()), kind.strip()
     secret = type_named(kind) == "secret"
     kind = "text" if secret or not kind else kind
-    return {"name": name, "type": kind, "secret": secret, "value": value.strip() if equals else None}
+    given = value.strip() if equals else None
+    return {"name": name, "type": kind, "secret": secret, "value": given, "optional": "?" in head}
 
 
 def _settled(variable: Variable) -> Variable:
+    # A password that is not secret would be shown on cards and given to the model.
+    variable = replace(variable, secret=variable.secret or folded(variable.name) in _PASSWORD_NAMES)
     fixed = variable.secret or variable.value is not None
     variable = replace(variable, source=variable.source or ("upstream" if variable.field else None))
     variable = replace(variable, source=variable.source or ("static" if fixed else "input"))
@@ -55,10 +59,10 @@ def _settled(variable: Variable) -> Variable:
         if variable.value not in (None, SET):
             raise Refusal(
                 Code.INVALID,
-                "Leave out the value of “{name}”. A secret is set on the server, never in chat: "
-                "relevo secret {name} --bot BOT",
-                "No indiques el valor de «{name}». Un secreto se guarda en el servidor, nunca por chat: "
-                "relevo secret {name} --bot BOT",
+                "Leave out the value of “{name}”: a secret is entered afterwards on a page, never in chat. If you "
+                "typed it here, delete that message and change it on the site.",
+                "No indiques el valor de «{name}»: un secreto se introduce después en una página, nunca por chat. Si "
+                "lo escribiste aquí, borra ese mensaje y cámbialo en el sitio.",
                 name=variable.name,
             )
         return replace(variable, value=None)
@@ -89,22 +93,30 @@ def require_fit_for_secret(variable: Mapping[str, Any]) -> None:
 
 def fed_by(fields: Declared) -> list[dict[str, Any]]:
     """A variable for each of a flow's fields."""
-    return [
-        vars(Variable(field["name"], field["type"], source="upstream", description=field["description"]))
-        | {"value": "" if field["optional"] and field["type"] == "text" else None}
-        for field in fields
-    ]
+    shared = ("name", "type", "description", "optional")
+    return [vars(Variable(source="upstream", **{key: field[key] for key in shared})) for field in fields]
 
 
 def inputs_of(bot: Bot) -> list[dict[str, Any]]:
     return [{**item, "default": item["value"]} for item in bot.variables if item["source"] != "static"]
 
 
-def static_values(bot: Bot) -> dict[str, Any]:
-    return {item["name"]: item["value"] for item in bot.variables if item["source"] == "static" and not item["secret"]}
+def checked_inputs(bot: Bot, given: Mapping[str, Any], *, but: Collection[str] = ()) -> dict[str, Any]:
+    """An optional one that has no value is left out."""
+    left_out = {*but, *(item["name"] for item in _without_a_value(bot, given) if item.get("optional"))}
+    return checked([item for item in inputs_of(bot) if item["name"] not in left_out], given)
+
+
+def values_for(bot: Bot, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Of every variable that is not secret."""
+    return {item["name"]: item["value"] for item in bot.variables if not item["secret"]} | checked_inputs(bot, given)
 
 
 def lacking(bot: Bot, given: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [item for item in _without_a_value(bot, given) if not item.get("optional")]
+
+
+def _without_a_value(bot: Bot, given: Mapping[str, Any]) -> list[dict[str, Any]]:
     names = set(map(folded, given))
     return [item for item in inputs_of(bot) if item["default"] is None and folded(item["name"]) not in names]
 

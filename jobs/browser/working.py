@@ -12,7 +12,6 @@ from engine.kernel import access, journal, members, runs
 from engine.kernel.catalog import Feature, RunKind, Work
 from engine.kernel.claims import Claim
 from engine.kernel.events import ServiceStarted
-from engine.kernel.inputs import checked
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
@@ -54,7 +53,7 @@ def _begin(tx: Tx, run: Run) -> Work | None:
         )
     access.require(tx.get(Member, run.requester_id), Permission.BOT_RUN)
     bot = tx.get(Bot, tx.get(BotRun, run.id).bot_id)
-    values = variables.static_values(bot) | checked(variables.inputs_of(bot), run.input["inputs"])
+    values = variables.values_for(bot, run.input["inputs"])
     # A routine may hold the very step that the attempt before this one already carried out.
     recording = None if briefing.acting_attempt(tx, run) else bot.recording
     visit = _Visit(bot, values, passwords.opened(tx, bot), recording, members.locale_of(tx, None).zone)

@@ -14,17 +14,35 @@ from tests.standins.portal import PASSWORD
 async def test_a_bot_is_made_from_chat_in_spanish_and_says_what_it_still_needs(office, portal):
     await office.ana.says(
         f"/bot crear precios {portal.url} Entra y busca la pieza "
-        "variables=“pieza, usuario=compras, clave:secreto” capturas=precio:número"
+        "variables=pieza, usuario=compras, clave:secreto capturas=precio:número, plazo de entrega?"
     )
     card = await office.ana.next_card()
     for words in ("B-1 · precios · Borrador", "pieza (texto)", "clave (secreto, sin definir)", "precio (número)"):
         assert words in card.text
     assert "relevo secret clave --bot B-1" in card.text
-    assert card.buttons == ["Probar", "Ejecuciones", "Activar"]
+    assert "plazo_de_entrega (texto, opcional)" in card.text
+    assert card.buttons == ["Introducir clave", "Probar", "Ejecuciones", "Activar"]
+    await office.ana.presses(card, "Introducir clave")
+    assert "/link/" in (await office.ana.next_message()).text
 
     await office.ben.says("/bot run precios pieza=AX-2210")
     assert "The secret “clave” is not set" in (await office.ben.next_message()).text
     assert await office.rows(Run, kind="bot") == []
+
+
+async def test_names_and_settings_need_no_quotes_and_a_slip_never_replaces_the_mission(office, portal):
+    answers = {
+        f"/bot crear mis precios {portal.url} Busca la pieza variables=pieza, contraseña": "contraseña (secreto",
+        "/bot editar B-1 horario=laborables a las 8": "a las 08:00",
+        "/bot editar B-1 orario=diario": "No existe «orario»",
+        "/bot editar B-1 variables=pieza, contraseña=hunter22": "nunca por chat",
+        "/bot ejecutar mis precios AX-2210": "/bot ejecutar mis precios pieza=…",
+        "/bot mis precios": "B-1 · mis precios · Borrador\nBusca la pieza\n",
+        "/flujo ejecutar pedidos": "Envíame el documento",
+    }
+    for command, answer in answers.items():
+        await office.ana.says(command)
+        assert answer in (await office.ana.next_message()).text
 
 
 async def test_members_run_and_see_bots_admins_change_them_and_reviewers_do_neither(office, portal):

@@ -23,7 +23,7 @@ ORDERS = {"name": "orders", "fields": "part, quantity:number", "cleanup": "Parts
 async def extracted(office, person, **values):
     """The review's card."""
     office.model.will(finishes(**values))
-    await person.sends("order.pdf", invoice_pdf("AX-2210"), PDF)
+    await person.sends("order.pdf", invoice_pdf(values["part"]), PDF)
     await person.presses(await person.next_card(RUN_S), "orders")
     return await person.next_card(RUN_S)
 
@@ -126,7 +126,7 @@ async def test_a_row_starts_a_bot_and_gets_its_result_and_a_late_webhook_leaves_
 
 
 async def test_corrections_are_checked_and_the_bot_starts_with_them(office, portal):
-    await office.do("flows.create", **ORDERS)
+    await office.do("flows.create", **ORDERS | {"fields": "part, quantity:number, due:date?"})
     await make_bot(office, portal, variables=[], flow="orders")
     review = await extracted(office, office.ana, part="AX-2210", quantity=None)
     assert "No encontré: quantity" in review.text
@@ -141,9 +141,18 @@ async def test_corrections_are_checked_and_the_bot_starts_with_them(office, port
         await office.ana.says(words, reply_to=review)
         assert complaint in (await office.ana.next_message()).text
     assert await bot_runs(office) == []
-    await office.ana.says("Quantity=3, part=AX-2211", reply_to=review)
+    await office.ana.says("Quantity=3, part=AX-2211")
     await office.quiet()
     assert [run.input["inputs"] for run in await bot_runs(office)] == [{"part": "AX-2211", "quantity": 3}]
+
+
+async def test_a_correction_that_could_be_for_two_documents_changes_neither(office):
+    await office.do("flows.create", **ORDERS)
+    for part in ("AX-2210", "AX-2211"):
+        await extracted(office, office.ben, part=part, quantity=3)
+    await office.ben.says("quantity=4")
+    assert "begin with its id: D-1, D-2" in (await office.ben.next_message()).text
+    assert [run.state for run in await office.rows(Run, kind="flow")] == ["needs_review"] * 2
 
 
 @pytest.mark.parametrize("answer", ["Reject", None])
@@ -167,6 +176,7 @@ async def test_a_flow_with_no_bot_and_no_review_reads_a_photo_and_posts_its_fiel
     await office.ana.presses(await office.ana.next_card(RUN_S), "tickets")
     await until(lambda: "total: 12.5" in office.ana.chat.shown[-1].text, RUN_S)
     assert office.model.requests[0].body["messages"][0]["content"][0]["type"] == "image"
+    assert 'language="es"' in office.model.requests[0].text
 
 
 async def test_an_agent_cannot_start_a_bot_unasked_through_a_flow_with_no_review(office, portal):

@@ -69,9 +69,6 @@ class Portal(Server):
         self._order_holds.append(Hold("an order"))
         return self._order_holds[-1]
 
-    def expire_sessions(self):
-        self._sessions.clear()
-
     def describe(self):
         return [f"orders: {self.orders}", *self.requests[-10:]]
 

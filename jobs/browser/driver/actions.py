@@ -34,9 +34,10 @@ download: ref of a link, button, image or document; none = this page
 upload: ref, text = file
 wait: text = words to appear, or seconds
 wait_for_mail: text = words in it; sets {mail_code}, {mail_link}
-tab: text = number
+tab, close_tab: text = number
 dialog: text = dismiss, or a prompt's answer; goes before the action that opens it. Default: accept
 view: text = part number; or ref, for its full value, options or URL
+screenshot: see the page, when its text is not enough
 Write {name} in text for a variable. routine: true if every run does this step, whatever the page's data says."""
 
 ACT_SCHEMA: dict[str, Any] = {
