@@ -99,10 +99,12 @@ async def test_a_long_page_comes_in_parts_and_a_small_change_comes_alone(site):
 @slow
 async def test_the_view_waits_for_what_an_action_set_going_but_not_for_a_clock(site):
     site.page("/price", "42 EUR")
+    site.page("/worker.js", "", content_type="text/javascript")
     serve(
         site,
         """<input aria-label=Part><p id=result></p><p id=clock></p><script>
         let timer;
+        new SharedWorker("/worker.js");
         document.querySelector("input").onkeyup = () => {
           clearTimeout(timer);
           timer = setTimeout(async () => {
@@ -114,6 +116,7 @@ async def test_the_view_waits_for_what_an_action_set_going_but_not_for_a_clock(s
         </script>""",
     )
     async with operating(site) as operator:
+        assert "still loading" not in operator.view
         assert "42 EUR" in await operator.does(operator.on("type", 'textbox "Part"', "AX"))
 
 
@@ -138,6 +141,7 @@ async def test_actions_stop_at_the_first_failure_and_say_why(site):
         assert "no variable part (there are: order)" in await operator.fails({**note, "text": "{part}"})
         assert 'Unknown key: "Intro"' in await operator.fails({"do": "press", "text": "Intro"})
         assert "no earlier page" in await operator.fails({"do": "back"})
+        assert "No mailbox" in await operator.fails({"do": "wait_for_mail"})
         await operator.clicks('link "Again"')
         assert "is not on the page now" in await operator.fails(send)
     assert site.posts == []

@@ -93,7 +93,9 @@ class Settler:
             raise lost() from None
 
     def _began(self, request: Request) -> None:
-        if request.resource_type in _AWAITED:
+        # A shared worker's script is announced with hardly a header, and its end never is.
+        is_a_workers = request.resource_type == "script" and "user-agent" not in request.headers
+        if request.resource_type in _AWAITED and not is_a_workers:
             self._requests.add(request)
 
     def _failed(self, request: Request) -> None:
