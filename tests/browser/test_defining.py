@@ -118,6 +118,20 @@ async def test_a_missing_or_wrong_input_is_refused_before_queueing(office, porta
     assert await office.rows(Run, kind="bot") == []
 
 
+@pytest.mark.every_storage
+async def test_in_chat_inputs_are_asked_for_until_there_are_all_that_it_needs(closed_office, portal):
+    office = closed_office
+    await office.start(RELEVO_DAILY_BUDGET_USD="0")  # So that no browser opens.
+    await office.introduce(office.ana)
+    await make_bot(office, portal, variables="part, quantity:number, due:date?")
+    for words, missing in (("/bot run prices", "part=… quantity=…"), ("part=AX-2210", "with: quantity=…")):
+        await office.ben.says(words)
+        assert (await office.ben.next_message()).text.endswith(missing)
+    await office.ben.says("quantity=3")
+    await office.quiet()
+    assert [run.input["inputs"] for run in await office.rows(Run, kind="bot")] == [{"part": "AX-2210", "quantity": 3}]
+
+
 async def test_an_agent_drafts_a_bot_freely_but_changes_one_only_with_a_yes_and_never_sets_a_secret(office, portal):
     office.model.will(
         calls("bots.create", start_url=portal.url, **PRICES),

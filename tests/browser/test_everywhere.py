@@ -6,7 +6,7 @@ import pytest
 
 from tests.browser.clerk import PRICES, RUN_S, acts, clerk, finishes, make_bot, ran
 from tests.mail_servers import Dovecot, message
-from tests.standins.portal import PASSWORD, invoice_pdf
+from tests.standins.portal import invoice_pdf
 from tests.standins.server import until
 
 pytestmark = pytest.mark.slow
@@ -34,10 +34,9 @@ async def test_a_bot_runs_from_a_channel_with_one_progress_card(closed_office, p
 
 async def test_a_bot_runs_from_the_terminal(real_office, portal):
     office = real_office
-    office.model.always(clerk)
+    office.model.will(finishes(price=45.5))
     office.env["RELEVO_ALLOW_HOSTS"] = portal.host
-    await office.do("bots.create", start_url=portal.url, **PRICES)
-    await office.do("bots.set_secret", bot="prices", name="password", value=PASSWORD)
+    await office.do("bots.create", start_url=portal.url, **PRICES | {"variables": "part", "captures": "price:number"})
     terminal = await office.spawn()
     terminal.stdin.write(b"/bot run prices part=AX-2210\n")
     await asyncio.wait_for(terminal.stdout.readuntil(b"price: 45.5"), RUN_S)

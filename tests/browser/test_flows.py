@@ -94,6 +94,8 @@ async def test_a_purchase_order_ends_in_a_thread_a_table_a_mail_and_a_webhook(of
     await until(lambda: any("no llegó a su webhook" in one.text for one in office.ana.chat.shown))
     report = await office.do("bots.report", run=run)
     assert (report["state"], report["model_calls"]) == ("completed", 1)
+    assert report["output"]["price"] == float(PARTS["AX-2222"][1])
+    assert smtp.received[1].files == {"invoice-AX-2222.pdf": invoice_pdf("AX-2222")}
     assert report["warnings"] == [f"The result did not reach the webhook. {office.venue.host} answered HTTP 503."]
     assert len({post.headers["webhook-id"] for post in office.venue.posts[1:]}) == 1 < len(office.venue.posts[1:])
 

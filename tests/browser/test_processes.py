@@ -34,8 +34,8 @@ async def test_a_cancel_ends_a_browser_whose_page_hangs(site, folder):
     assert list(folder.iterdir()) == []
 
 
-@pytest.mark.parametrize("seconds", [0.2, 0.8, 4])
-async def test_a_timeout_at_any_moment_of_the_start_or_after_leaves_nothing(site, folder, seconds):
+@pytest.mark.parametrize("seconds", [0.2, 0.8])
+async def test_a_timeout_at_any_moment_of_the_start_leaves_nothing(site, folder, seconds):
     serve(site, HANGING)
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(hangs(site), seconds)

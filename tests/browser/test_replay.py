@@ -14,11 +14,6 @@ def kept(operator):
     return json.loads(json.dumps(operator.browser.recording))
 
 
-async def finds_the_part(operator, part, field="Part number", search="Search"):
-    typing = operator.on("type", f'textbox "{field}"', part)
-    await operator.does(typing, operator.on("click", f'button "{search}"'), routine=True)
-
-
 @pytest.mark.parametrize(
     ("text", "url", "template", "assumed"),
     [
@@ -50,8 +45,10 @@ async def test_a_second_run_replays_the_login_and_the_mailed_code_for_another_pa
         await first.signs_in()
         assert f"Your code is {codes[0]}" in await first.does({"do": "wait_for_mail", "text": "code"}, routine=True)
         await first.does(first.on("type", 'textbox "Code"', codes[0]), {"do": "press", "text": "Enter"}, routine=True)
-        await finds_the_part(first, "AX-2203")
+        await first.does(first.on("type", 'textbox "Part number"', "AX-2203"), routine=True)
+        await first.clicks('button "Search"', routine=True)
         await first.clicks('link "Open"', routine=True)
+        await first.does({"do": "goto", "text": "/parts/AX-2203"}, routine=True)
         await first.does(first.on("download", 'link "Download invoice"'), routine=True)
         await first.clicks('button "Place order"')
         await first.clicks('link "Back to parts"', routine=True)
@@ -70,55 +67,30 @@ async def test_a_second_run_replays_the_login_and_the_mailed_code_for_another_pa
 
 
 @slow
-async def test_after_a_redesign_replay_stops_and_the_renewed_recording_works(portal):
-    async with operating(portal, variables={"part": "AX-2203"}) as first:
-        await first.signs_in()
-        await first.does({"do": "goto", "text": "/parts/AX-2203"}, routine=True)
-        await first.clicks('button "Place order"', routine=True)
-
-    portal.redesigned = True
-    async with operating(portal, recording=kept(first), variables={"part": "AX-2204"}, limits=IMPATIENT) as second:
-        assert 'The routine stopped. button "Place order" is not on the page.' in second.view
-        assert len(portal.orders) == 1
-        await second.clicks('button "Buy now"', routine=True)
-        await second.clicks('link "Keep shopping"', routine=True)
-        await finds_the_part(second, "{part}", "Reference or name", "Find")
-        await second.clicks('link "See product"', routine=True)
-
-    async with operating(portal, recording=kept(second), variables={"part": "AX-2210"}) as third:
-        assert "# AX-2210\n" in third.view
-    assert [order[0] for order in portal.orders] == ["AX-2203", "AX-2204", "AX-2210"]
-
-
-@slow
 async def test_replay_stops_at_each_kind_of_doubt_and_says_what_it_did(site):
     def page(rest):
         sending = "fetch('/' + this.innerText, {method: 'POST'})"
         serve(site, f'<div>Basket <button onclick="{sending}">Order</button></div>' + rest.replace("SEND", sending))
 
     row = '<p>AX-2203 <button onclick="SEND">Pay</button>'
-    page(row)
-    async with operating(site, variables={"part": "AX-2203"}) as first:
-        await first.does(first.on("click", 'button "Order"'), first.on("click", 'button "Pay"'), routine=True)
-
     doubts = {
         row * 2: "is on the page 2 times",
-        row.replace("AX-2203", "AX-2203-B"): "is not on the page",
+        row.replace("AX-2203", "AX-2203-B"): 'The routine stopped. button "Pay" is not on the page.',
         row.replace("SEND", "if (confirm('Paid before. Again?')) SEND"): "a dialog that is new",
         row.replace("<button", "<button disabled"): "was tried and failed: It is not enabled",
     }
-    for rest, doubt in doubts.items():
-        page(rest)
-        site.requests.clear()
-        async with operating(site, recording=kept(first), variables={"part": "AX-2203"}, limits=IMPATIENT) as again:
-            assert 'Do not repeat:\n1. click button "Order"' in again.view
-            assert doubt in again.view
-        assert [visit.path for visit in site.posts] == ["/Order"]
+    page(row)
+    unreadable = {"version": 9, "steps": "?"}
+    async with operating(site, recording=unreadable, variables={"part": "AX-2203"}, limits=IMPATIENT) as operator:
+        assert (operator.view[:5], operator.browser.recording) == ("Page:", None)
+        await operator.does(*(operator.on("click", f'button "{name}"') for name in ("Order", "Pay")), routine=True)
+        recording = kept(operator)
 
-
-@slow
-async def test_a_recording_that_cannot_be_understood_is_left_aside(portal):
-    async with operating(portal, recording={"version": 9, "steps": "?"}) as operator:
-        assert operator.view.startswith("Page: Sign in")
-        assert operator.browser.recording is None
-        assert "No mailbox" in await operator.fails({"do": "wait_for_mail"})
+        for rest, doubt in doubts.items():
+            page(rest)
+            site.requests.clear()
+            operator.browser.steps.clear()
+            view = operator.note(await operator.browser.start(recording))
+            assert 'Do not repeat:\n1. click button "Order"' in view
+            assert doubt in view
+            assert [visit.path for visit in site.posts] == ["/Order"]

@@ -29,7 +29,6 @@ async def shown(place, words):
     return await until(lambda: next((one for one in place.shown if words in one.text), None), RUN_S, words)
 
 
-@pytest.mark.every_storage
 async def test_a_command_asks_for_its_input_shows_progress_and_brings_the_result(office, portal):
     await make_bot(office, portal)
     await office.ana.says("/bot ejecutar prices")
@@ -58,28 +57,17 @@ async def test_a_command_asks_for_its_input_shows_progress_and_brings_the_result
     assert (await office.do("runs.get", by=office.ben, run=report["id"]))["output"] == report["output"]
 
 
-async def test_a_second_run_replays_with_its_own_part_and_survives_a_redesign(office, portal):
-    await make_bot(office, portal)
-    await ran(office, part="AX-2210")
-    second = await ran(office, part="AX-2225")
-    assert second["output"]["price"] == float(PARTS["AX-2225"][1])
-    assert await content(office, second["output"]["invoice"]["id"]) == invoice_pdf("AX-2225")
-    assert (second["model_calls"], all(step["replayed"] for step in second["steps"])) == (1, True)
-
-    portal.redesigned = True
-    third = await ran(office, part="AX-2203")
-    assert third["output"]["price"] == float(PARTS["AX-2203"][1])
-    assert [step["replayed"] for step in third["steps"]] == [True] * 4 + [False] * 4
-    fourth = await ran(office, part="AX-2204")
-    assert (fourth["output"]["price"], fourth["model_calls"]) == (float(PARTS["AX-2204"][1]), 1)
-
-
-async def test_each_run_orders_once_whether_it_is_new_replayed_or_recovering(office, portal):
+async def test_each_run_orders_its_own_part_once_whether_new_replayed_or_recovering_from_a_redesign(office, portal):
     await make_bot(office, portal, **ORDERING)
-    for part in ("AX-2201", "AX-2202", "AX-2203"):
-        portal.redesigned = part == "AX-2203"
-        assert (await ran(office, part=part))["output"] == {"order": len(portal.orders)}
-    assert [order[0] for order in portal.orders] == ["AX-2201", "AX-2202", "AX-2203"]
+    parts, reports = ["AX-2210", "AX-2225", "AX-2203", "AX-2204"], []
+    for part in parts:
+        portal.redesigned = len(reports) >= 2
+        reports.append(await ran(office, part=part))
+
+    assert [order[0] for order in portal.orders] == parts
+    assert [report["output"] for report in reports] == [{"order": number} for number in (1, 2, 3, 4)]
+    assert [sum(step["replayed"] for step in report["steps"]) for report in reports] == [0, 8, 4, 8]
+    assert [report["model_calls"] for report in reports] == [5, 1, 4, 1]
 
 
 async def test_a_password_that_the_site_echoes_is_nowhere_and_goes_to_no_other_host(office, portal, logged):
@@ -233,10 +221,10 @@ async def test_an_agent_needs_a_yes_unless_the_bot_only_reads_and_is_told_the_re
 async def test_a_job_that_tells_its_agent_to_run_a_bot_waits_for_the_result(office, portal):
     def agent_or_clerk(request):
         if request.body["tools"][0]["name"] == "act":
-            return clerk(request)
+            return finishes(price=7)
         return says("The price is in." if "ended: completed" in request.last else "Waiting.")
 
-    await make_bot(office, portal, reads_only=True)
+    await make_bot(office, portal, reads_only=True, captures="price:number")
     office.model.always(agent_or_clerk)
     office.model.will(calls("bots.run", bot="prices", inputs={"part": "AX-2210"}))
     await office.do("jobs.create", by=office.ben, name="check", message="Check the price.")

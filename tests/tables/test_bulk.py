@@ -1,11 +1,13 @@
 """Many rows at once: the limit, the trial, the one card, and a crash."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
+from bot import app
 from storage.tables import Run, Spend
-from tests.office import eventually
+from tests.office import Office, eventually
 from tests.standins.anthropic import calls, held, says
 from tests.standins.server import until
 from tests.tables.conftest import row_in, writes
@@ -13,6 +15,14 @@ from tests.tables.conftest import row_in, writes
 ROWS = "Empresa,Puntos\n" + "".join(f"Empresa {n},0\n" for n in range(200))
 
 
+@pytest.fixture
+async def do(real_office):
+    """As `relevo do`, without a process for each call."""
+    async with app.opened(real_office.settings) as real_office.kernel:
+        yield partial(Office.do, real_office)
+
+
+@pytest.mark.slow
 @pytest.mark.every_storage
 async def test_two_hundred_rows_with_a_limit_of_three_never_have_a_fourth_running(office, blank):
     await blank.load(ROWS)
@@ -30,13 +40,13 @@ async def test_two_hundred_rows_with_a_limit_of_three_never_have_a_fourth_runnin
 
 
 @pytest.mark.slow
-async def test_killed_halfway_every_row_completes_and_no_write_is_applied_twice(real_office):
+async def test_killed_halfway_every_row_completes_and_no_write_is_applied_twice(real_office, do):
     office = real_office
     (office.home.parent / "leads.csv").write_text(ROWS)
-    await office.do("tables.import", table="Leads", path="leads.csv")
-    await office.do("tables.create", name="Done", columns=["Row"])
-    await office.do("agents.attach_database", agent="relevo", table="Done")
-    await office.do("rows.assign", table="Leads", where={}, instruction="Log it.", when="now", setup=True)
+    await do("tables.import", table="Leads", path="leads.csv")
+    await do("tables.create", name="Done", columns=["Row"])
+    await do("agents.attach_database", agent="relevo", table="Done")
+    await do("rows.assign", table="Leads", where={}, instruction="Log it.", when="now", setup=True)
     office.model.always(
         lambda request: (
             says("Ok.") if request.results else calls("rows.add", table="Done", values={"Row": row_in(request)})
@@ -47,10 +57,10 @@ async def test_killed_halfway_every_row_completes_and_no_write_is_applied_twice(
     await office.crash()
 
     async def all_done():
-        return (await office.do("assignments.get", assignment="G-1"))["states"] == {"completed": 200}
+        return (await do("assignments.get", assignment="G-1"))["states"] == {"completed": 200}
 
     await eventually(all_done, "every row", seconds=90)
-    logged = await office.do("rows.summary", table="Done", group_by=["Row"])
+    logged = await do("rows.summary", table="Done", group_by=["Row"])
     assert (logged["count"], len(logged["groups"])) == (200, 200)
 
 

@@ -12,6 +12,8 @@ from engine.kernel.refusals import Refusal
 from storage.tables.sheets import SheetRow
 from tests.office import eventually
 
+pytestmark = pytest.mark.slow
+
 HEADER = ["Nombre", "Código", "Contacto", "Importe", "Alta", "Nota"]
 CLEAN = [
     ["Muñoz", "007", "+34 600 123 456", 1234.56, "2026-12-31", "dos\nlíneas"],

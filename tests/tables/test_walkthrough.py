@@ -32,6 +32,7 @@ def salesperson(request):
     return calls("rows.update", row=row.get("id"), values={"Puntos": 9 if float(fields["Facturación"]) > 1e6 else 3})
 
 
+@pytest.mark.slow
 @pytest.mark.every_storage
 async def test_leads_are_scored_and_one_is_written_to_after_a_yes(closed_office):
     office, ana, leads = closed_office, closed_office.ana, Leads(closed_office)

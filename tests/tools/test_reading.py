@@ -10,9 +10,12 @@ from pypdf.generic import ContentStream, DictionaryObject, NameObject
 
 from engine.kernel.phrases import Locale
 from engine.kernel.refusals import Code, Refusal
+from engine.tools.files import formats
 from engine.tools.files.parsing import MAX_PARSERS, TooCostly, parse_in_child
 from engine.tools.files.reading import MAX_IMAGE_BYTES, MAX_SCAN_PAGES, Reading, read_file
 from engine.tools.files.workspace import MAX_FILE_BYTES
+
+pytestmark = pytest.mark.slow
 
 PROBE = "tests.tools.probing_parser"
 
@@ -66,8 +69,12 @@ async def refusal_of(name, data):
     ],
     ids=["names", "prices", "one price", "one word", "a wrong declaration"],
 )
-async def test_text_is_read_as_windows_and_spreadsheets_save_it(text, encoding):
-    assert await read_file("Datos.CSV", text.encode(encoding)) == Reading("text", "text/csv", text)
+def test_text_is_read_as_windows_and_spreadsheets_save_it(text, encoding):
+    assert formats.parse(text.encode(encoding), ".csv") == {"kind": "text", "text": text}
+
+
+async def test_a_texts_name_gives_its_type():
+    assert await read_file("Datos.CSV", "Muñoz;20 €".encode("cp1252")) == Reading("text", "text/csv", "Muñoz;20 €")
 
 
 @pytest.mark.parametrize("text", ["", "\x1b[31mERROR\x1b[0m 👍\n", "A PDF starts with %PDF-1.7", "日本語"])
