@@ -9,7 +9,7 @@ from conversations.features import ChatFeature, Scene
 from engine.kernel.phrases import Locale, Phrase, shortened
 from engine.kernel.roles import Permission, may
 from engine.kernel.values import Page
-from jobs.browser import wording
+from jobs.browser import passwords, wording
 from jobs.browser.views import BotSummary, BotView
 from jobs.browser.webhooks import WebhookKey
 
@@ -43,7 +43,10 @@ def _bots(scene: Scene, page: Page[BotSummary]) -> Card:
 def _bot(scene: Scene, bot: BotView) -> Card:
     _, this = scene.locale, {"bot": bot.id}
     run = _("Run", "Ejecutar") if bot.state == "active" else _("Test run", "Probar")
-    buttons = _for_unset_secrets(scene, bot)
+    unset = [item["name"] for item in bot.variables if item["secret"] and not item["value"]]
+    buttons = [
+        _to_enter(_, bot, name) for name in unset if scene.reader and may(scene.reader, Permission.SECRET_MANAGE)
+    ]
     buttons.append(Button(run, "bots.run", this, "plain" if buttons else "primary"))
     buttons.append(Button(_("Runs", "Ejecuciones"), "bots.runs", this))
     if scene.reader and may(scene.reader, Permission.BOT_MANAGE):
@@ -51,17 +54,16 @@ def _bot(scene: Scene, bot: BotView) -> Card:
             buttons.append(Button(_("Activate", "Activar"), "bots.activate", this))
         else:
             buttons.append(Button(_("Pause", "Pausar"), "bots.pause", this))
-    text = tuple(map(paragraph, (shortened(bot.mission, MAX_MISSION_CHARS), *bot.todo)))
+    # Said again here, where it is known how this chat spells a command.
+    todo = [_.say(passwords.how_to_set(bot.id, name).phrase) for name in unset] + bot.todo[len(unset) :]
+    text = tuple(map(paragraph, (shortened(bot.mission, MAX_MISSION_CHARS), *todo)))
     fields = tuple((label, value) for label, value in _facts(_, bot) if value)
     return Card(_heading(_, bot), text, fields, buttons=tuple(buttons))
 
 
-def _for_unset_secrets(scene: Scene, bot: BotView) -> list[Button]:
-    if not (scene.reader and may(scene.reader, Permission.SECRET_MANAGE)):
-        return []
-    names = [item["name"] for item in bot.variables if item["secret"] and not item["value"]]
-    labels = {name: scene.locale("Enter {name}", "Introducir {name}", name=name) for name in names}
-    return [Button(label, "secrets.link", {"bot": bot.id, "name": name}, "primary") for name, label in labels.items()]
+def _to_enter(_: Locale, bot: BotView, secret: str) -> Button:
+    label = _("Enter {name}", "Introducir {name}", name=secret)
+    return Button(label, "secrets.link", {"bot": bot.id, "name": secret}, "primary")
 
 
 def _facts(_: Locale, bot: BotView) -> Iterator[tuple[str, str | None]]:

@@ -56,7 +56,7 @@ def unset(tx: Tx, bot: Bot) -> list[str]:
     return [item["name"] for item in bot.variables if item["secret"] and item["name"] not in stored]
 
 
-def how_to_set(bot: Bot, name: str) -> Refusal:
+def how_to_set(bot: str, name: str) -> Refusal:
     return NeedsPerson(
         Code.CONFLICT,
         "The secret “{name}” is not set. Never type it in chat. An admin gets a page to enter it with:\n"
@@ -64,13 +64,13 @@ def how_to_set(bot: Bot, name: str) -> Refusal:
         "El secreto «{name}» no está definido. No lo escribas en el chat. Un administrador obtiene una página para "
         "introducirlo con:\n/yo secreto {name} bot={bot}\nO en el servidor: relevo secret {name} --bot {bot}",
         name=name,
-        bot=bot_ref(bot.id),
+        bot=bot,
     )
 
 
 def require_all(tx: Tx, bot: Bot) -> None:
     if names := unset(tx, bot):
-        raise how_to_set(bot, names[0])
+        raise how_to_set(bot_ref(bot.id), names[0])
 
 
 def opened(tx: Tx, bot: Bot) -> dict[str, str]:

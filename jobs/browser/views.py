@@ -65,7 +65,7 @@ class BotView(BotSummary):
     """How many steps its next run will play with no model."""
     creator: str
     todo: list[str]
-    """What keeps it from running."""
+    """What keeps it from running: first, a line for each secret that is not set."""
 
 
 @feature.verb("bots.list", needs=Permission.BOT_RUN, effect=Effect.READ, featured=True)
@@ -86,7 +86,7 @@ def view_of(call: Call, bot: Bot) -> BotView:
     if bot.schedule:
         with suppress(Refusal):  # Its one time has passed.
             when = neighbours.schedule_of(tx, call.member, bot.schedule, bot.timezone)[0]
-    todo = [passwords.how_to_set(bot, name).phrase for name in unset]
+    todo = [passwords.how_to_set(bot_ref(bot.id), name).phrase for name in unset]
     if bot.schedule and (lacking := variables.lacking(bot, {})):
         no_inputs = Phrase(
             "A scheduled run is given no inputs, so it will fail until these have a value: {names}.",
