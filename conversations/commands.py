@@ -14,6 +14,7 @@ from engine.kernel.refusals import Code, Refusal
 from engine.kernel.verbs import Verb
 
 _PAIR = re.compile(r"(?:--|[—–])?([^\W\d]\w*)=(.*)", re.DOTALL)
+_SIGN = re.compile(r"[=<>~]")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Command:
     """Other spellings of its last word."""
     only: str | None = None
     """A pattern for the word after its name, where the same words could also begin another command's free text."""
+    spaced: tuple[str, ...] = ()
+    """Options whose value needs no quotes: it runs on to the next word with a sign in it that follows no comma."""
 
     @property
     def noun(self) -> str:
@@ -53,7 +56,7 @@ class Command:
 
     def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
         """Options may stand before or after the rest of the text, and never inside it."""
-        args, names, words = dict(self.fixed), self.takes.split(), list(words)
+        args, names, words = dict(self.fixed), self.takes.split(), self._run_on(words)
         switches = [name for name, parameter in verb.parameters.items() if parameter.default is False]
         while words:
             names = [name for name in names if name.rstrip(".") not in args]
@@ -80,6 +83,18 @@ class Command:
         if any(p.default is p.empty and name not in args for name, p in verb.parameters.items()):
             raise self._misused(Phrase("Something is missing.", "Falta algo."))
         return args
+
+    def _run_on(self, words: Sequence[Word]) -> list[Word]:
+        joined, is_open = list[Word](), False
+        for word in words:
+            if is_open and (joined[-1].text.endswith(",") or not (_SIGN.search(word.text) or word.text[:2] == "--")):
+                raw = joined.pop().raw + word.raw
+                joined.append(Word(raw.strip(), raw))
+            else:
+                is_bare = _pair_in(word) and word.raw.split() == [word.text]
+                is_open = bool(is_bare and option_at([word], self.spaced, (), strict=True))
+                joined.append(word)
+        return joined
 
     def _pairs(self, words: Sequence[Word]) -> dict[str, str]:
         """A value runs on to the next name, so it needs no quotes."""

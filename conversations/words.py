@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from engine.kernel.phrases import folded
 
 _QUOTED = r"""(?:["“”„«](.*?)["“”»]|['‘’](.*?)['‘’])(?=\s|$)"""
-_WORD = re.compile(rf"(?:((?:--|[—–])?\w+=)?{_QUOTED}|\S+)\s*", re.DOTALL)
+_WORD = re.compile(rf"(?:((?:--|[—–])?(?:\w+=){{1,2}})?{_QUOTED}|\S+)\s*", re.DOTALL)
 _OPTION = re.compile(r"(--|[—–])?([^\W\d][\w-]*)(?:=(.*))?", re.DOTALL)
 _UNSEEN = dict.fromkeys(map(ord, "\u2060\ufeff\u200e\u200f"))
 """Marks that come along when an example is copied from a chat."""
