@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create
 from engine.kernel.invalid import refusal_for
 from engine.kernel.phrases import Phrase
 from engine.kernel.roles import Permission
+from engine.kernel.schemas import schema_of
 from engine.kernel.tx import Tx
 from storage.files import Content
 from storage.tables import Agent, ApiKey, Member, Run
@@ -172,7 +173,7 @@ class Verb:
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        return self.arguments.model_json_schema()
+        return schema_of(self.arguments)
 
     @property
     def needed(self) -> Mapping[str, bool]:
