@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
+from pydantic import ValidationError
+
+from conversations.options import in_spanish
 from conversations.port import MenuEntry
 from conversations.words import Word, as_text, option_at
 from engine.kernel.catalog import Catalog
-from engine.kernel.phrases import Phrase, folded, shortened
+from engine.kernel.invalid import refusal_for
+from engine.kernel.phrases import Locale, Phrase, folded, joined, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.verbs import Verb
 
+MAX_SUGGESTIONS = 3
 _PAIR = re.compile(r"(?:--|[—–])?([^\W\d]\w*)=(.*)", re.DOTALL)
 _SIGN = re.compile(r"[=<>~]")
 
@@ -82,19 +87,28 @@ class Command:
         args = self.refine(args) if self.refine else args
         if any(p.default is p.empty and name not in args for name, p in verb.parameters.items()):
             raise self._misused(Phrase("Something is missing.", "Falta algo."))
+        self._check(verb, args)
         return args
 
     def _run_on(self, words: Sequence[Word]) -> list[Word]:
-        joined, is_open = list[Word](), False
+        whole, is_open = list[Word](), False
         for word in words:
-            if is_open and (joined[-1].text.endswith(",") or not (_SIGN.search(word.text) or word.text[:2] == "--")):
-                raw = joined.pop().raw + word.raw
-                joined.append(Word(raw.strip(), raw))
+            if is_open and (whole[-1].text.endswith(",") or not (_SIGN.search(word.text) or word.text[:2] == "--")):
+                raw = whole.pop().raw + word.raw
+                whole.append(Word(raw.strip(), raw))
             else:
                 is_bare = _pair_in(word) and word.raw.split() == [word.text]
                 is_open = bool(is_bare and option_at([word], self.spaced, (), strict=True))
-                joined.append(word)
-        return joined
+                whole.append(word)
+        return whole
+
+    def _check(self, verb: Verb, args: Mapping[str, Any]) -> None:
+        """The gate checks them too, but it answers programs: with no example, and with English names."""
+        try:
+            verb.arguments.model_validate(args)
+        except ValidationError as error:
+            problem = _what_is_wrong(error, list(verb.parameters))
+            raise (self._misused(problem) if self.example else Refusal.of(Code.INVALID, problem)) from None
 
     def _pairs(self, words: Sequence[Word]) -> dict[str, str]:
         """A value runs on to the next name, so it needs no quotes."""
@@ -106,12 +120,12 @@ class Command:
             elif name:
                 pairs[name] += gap + word.raw.rstrip()
             else:
-                raise self._misused(Phrase("I didn't expect “{word}”.", "Sobra «{word}».", word=_shown(word)))
+                raise self._unexpected(word)
             gap = word.raw[len(word.raw.rstrip()) :]
         return pairs
 
     def _unexpected(self, word: Word) -> Refusal:
-        return self._misused(Phrase("I didn't expect “{word}”.", "Sobra «{word}».", word=_shown(word)))
+        return self._misused(Phrase("I didn't expect “{word}”.", "Sobra «{word}».", word=shortened(word.text, 40)))
 
     def _misused(self, problem: Phrase) -> Refusal:
         return Refusal(
@@ -133,19 +147,21 @@ class Commands:
         typed = folded(word).lstrip("/").partition("@")[0]
         if typed in self._nouns:
             return self._nouns[typed]
-        nearest = get_close_matches(typed, self._nouns, 1)
+        # Such as /invite, for /member invite.
+        nearest = [command.name for command in self.all if typed in command.spellings][:MAX_SUGGESTIONS]
+        nearest = nearest or list(map(Phrase.literal, get_close_matches(typed, self._nouns, 1)))
         raise Refusal(
             Code.NOT_FOUND,
             "There is no command /{typed}. {hint}",
             "No existe el comando /{typed}. {hint}",
             typed=shortened(typed, 40),
-            hint=_did_you_mean(nearest[0]) if nearest else Phrase("/help lists them.", "Con /ayuda ves la lista."),
+            hint=_did_you_mean(*nearest) if nearest else Phrase("/help lists them.", "Con /ayuda ves la lista."),
         )
 
     def parse(self, catalog: Catalog, words: Sequence[Word]) -> tuple[str, dict[str, Any]]:
         """The verb that these words call, and its arguments."""
         noun, rest = self.noun_for(words[0].text), words[1:]
-        subs = {word: c for c in self.all if c.noun == noun and c not in self._plain for word in c.spellings}
+        subs = {word: command for command in self._subs(noun) for word in command.spellings}
         plain = [command for command in self._plain if command.noun == noun]
         second = folded(rest[0].text) if rest and not rest[0].quoted else ""
         if second.partition("=")[0] in subs and "=" in second and not catalog.verb(plain[0].verb).parameters:
@@ -163,19 +179,25 @@ class Commands:
             return command.verb, command.arguments(catalog.verb(command.verb), rest)
         except Refusal:
             if nearest := get_close_matches(second, subs, 1):
-                raise Refusal.of(Code.INVALID, _did_you_mean(f"{words[0].text.lstrip('/')} {nearest[0]}")) from None
+                meant = Phrase.literal(f"{words[0].text.lstrip('/')} {nearest[0]}")
+                raise Refusal.of(Code.INVALID, _did_you_mean(meant)) from None
             raise
 
     def menu(self) -> list[MenuEntry]:
-        firsts = {command.noun: command for command in reversed(self._plain)}
         return [
-            MenuEntry(
-                firsts[noun].name,
-                firsts[noun].summary,
-                tuple(_last_word(c.name) for c in self.all if c.noun == noun and c not in self._plain),
-            )
-            for noun in dict.fromkeys(command.noun for command in self._plain)
+            MenuEntry(first.name, first.summary, tuple(_last_word(sub.name) for sub in self._subs(first.noun)))
+            for first in first_of_each_noun(self._plain)
         ]
+
+    def _subs(self, noun: str) -> list[Command]:
+        return [command for command in self.all if command.noun == noun and " " in command.name.en]
+
+
+def first_of_each_noun(commands: Iterable[Command]) -> list[Command]:
+    firsts: dict[str, Command] = {}
+    for command in commands:
+        firsts.setdefault(command.noun, command)
+    return list(firsts.values())
 
 
 def _without_trailing_options(
@@ -192,17 +214,20 @@ def _without_trailing_options(
     return words, found
 
 
+def _what_is_wrong(error: ValidationError, known: list[str]) -> Phrase:
+    english = Locale("en").say(refusal_for(error, known).phrase)
+    spanish = Locale("es").say(refusal_for(error, list(map(in_spanish, known)), in_spanish).phrase)
+    return Phrase(*(text.replace("{", "{{").replace("}", "}}") for text in (english, spanish)))
+
+
 def _pair_in(word: Word) -> re.Match[str] | None:
     return None if word.quoted else _PAIR.fullmatch(word.text)
 
 
-def _did_you_mean(command: str) -> Phrase:
-    return Phrase("Did you mean /{command}?", "¿Querías decir /{command}?", command=command)
+def _did_you_mean(*names: Phrase) -> Phrase:
+    commands = joined([Phrase("/{name}", "/{name}", name=name) for name in names], ", ")
+    return Phrase("Did you mean {commands}?", "¿Querías decir {commands}?", commands=commands)
 
 
 def _last_word(name: Phrase) -> Phrase:
     return Phrase(name.en.split()[-1], name.es.split()[-1])
-
-
-def _shown(word: Word) -> str:
-    return shortened(word.text, 40)

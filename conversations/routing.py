@@ -52,7 +52,7 @@ def route(tx: Tx, event: Inbound) -> str | None:
     if member and event.address == person.address != member.address:
         event = replace(event, address=roster.address_of(tx, person))
     windows.heard(tx, event.address, min(tx.now, event.sent_at or tx.now))
-    if isinstance(event, Message) and (code := codes.code_in(event.text)):
+    if isinstance(event, Message) and (code := codes.code_in(event.text, anywhere=event.private and not member)):
         _redeem(tx, code, person, member)
     elif member:
         return _from_member(tx, member, event)

@@ -4,82 +4,13 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from engine.kernel.phrases import folded
+from conversations.options import meant_by
 
 _QUOTED = r"""(?:["“”„«](.*?)["“”»]|['‘’](.*?)['‘’])(?=\s|$)"""
 _WORD = re.compile(rf"(?:((?:--|[—–])?(?:\w+=){{1,2}})?{_QUOTED}|\S+)\s*", re.DOTALL)
 _OPTION = re.compile(r"(--|[—–])?([^\W\d][\w-]*)(?:=(.*))?", re.DOTALL)
 _UNSEEN = dict.fromkeys(map(ord, "\u2060\ufeff\u200e\u200f"))
 """Marks that come along when an example is copied from a chat."""
-_OPTION_NAMES = {
-    "para": "to",
-    "plazo": "deadline",
-    "salvo": "not_by",
-    "titulo": "title",
-    "nombre": "name",
-    "idioma": "language",
-    "zona": "timezone",
-    "destino": "address",
-    "rol": "role",
-    "dias": "days",
-    "agente": "agent",
-    "instrucciones": "instructions",
-    "descripcion": "description",
-    "herramientas": "tools",
-    "sugerencias": "starters",
-    "aprobadores": "approvers",
-    "modelo": "model",
-    "esfuerzo": "effort",
-    "presupuesto": "budget_usd",
-    "budget": "budget_usd",
-    "reemplazar": "replace",
-    "alcance": "scopes",
-    "horario": "schedule",
-    "hasta": "until",
-    "veces": "max_runs",
-    "avisar": "notify",
-    "patron": "pattern",
-    "mensaje": "message",
-    "cada": "every",
-    "entorno": "env",
-    "cabeceras": "headers",
-    "tabla": "table",
-    "filas": "rows",
-    "columna": "column",
-    "tipo": "type",
-    "donde": "where",
-    "cuando": "when",
-    "orden": "sort",
-    "clave": "key",
-    "hoja": "sheet",
-    "fechas": "dates",
-    "encabezado": "header_row",
-    "formato": "format",
-    "acceso": "access",
-    "renombrar": "rename",
-    "opciones": "options",
-    "quitar_opciones": "drop_options",
-    "renombrar_opciones": "rename_options",
-    "quitar": "drop",
-    "confirmar": "confirm",
-    "borradas": "deleted",
-    "agrupar": "group_by",
-    "suma": "sum",
-    "a_la_vez": "max_concurrent",
-    "minutos": "max_minutes",
-    "compartida": "shared",
-    "memoria": "memory",
-    "conocimiento": "knowledge",
-    "conversacion": "conversation",
-    "mision": "mission",
-    "capturas": "captures",
-    "campos": "fields",
-    "limpieza": "cleanup",
-    "revision": "review",
-    "revisores": "reviewers",
-    "flujo": "flow",
-    "correo": "email",
-}
 
 
 @dataclass(frozen=True)
@@ -114,8 +45,7 @@ def option_at(
     match = None if words[0].quoted else _OPTION.fullmatch(words[0].text)
     if match is None or not (match[1] or match[3] is not None):
         return None
-    typed = folded(match[2]).replace("-", "_")
-    name = _OPTION_NAMES.get(typed, typed)
+    name = meant_by(match[2], known)
     if strict and name not in known:
         return None
     if match[3] is not None:

@@ -1,15 +1,18 @@
+import re
+from typing import Any
+
 from conversations import markup, results
 from conversations.cards import Button, Card, File
 from conversations.chat.turns import ANSWER, NO_ANSWER
 from conversations.chat.uploads import ASIDE
-from conversations.chat.verbs import Started, Stopped, Topic
+from conversations.chat.verbs import Started, Stopped
 from conversations.commands import Command
-from conversations.document import Items, Span, bullets, paragraph
-from conversations.features import ChatFeature, Repertoire, Scene
+from conversations.document import Span, bullets, paragraph
+from conversations.features import ChatFeature, Scene
 from engine.kernel import members, runs
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refs import run_ref
-from engine.kernel.roles import Permission, may
+from engine.kernel.refusals import Code, Refusal
 from engine.tools.files.verbs import FILE
 from engine.tools.messages.verbs import POST
 from storage.tables import Notice, Run
@@ -19,14 +22,21 @@ feature = ChatFeature()
 MAX_INLINE_CHARS = 16_000
 """A longer text goes as a file."""
 
+
+def _whatever_follows(args: dict[str, Any]) -> dict[str, Any]:
+    """“/stop now” must stop it. An id is another matter: that is not the work that they mean."""
+    if ref := re.search(r"\b[A-Z]-\d+", args.pop("rest", ""), re.IGNORECASE):
+        raise Refusal(
+            Code.INVALID,
+            "/stop is for my answer here. Things like {ref} have their own: /job cancel, /task cancel, /run cancel.",
+            "/parar es para mi respuesta aquí. Lo demás, como {ref}, tiene lo suyo: /programa cancelar, "
+            "/tarea cancelar, /ejecucion cancelar.",
+            ref=ref[0].upper(),
+        )
+    return args
+
+
 feature.commands += [
-    Command(
-        Phrase("help", "ayuda"),
-        "commands.help",
-        Phrase("What I can do", "Qué puedo hacer"),
-        takes="command",
-        also=("start",),
-    ),
     Command(
         Phrase("new", "nueva"),
         "conversations.new",
@@ -37,33 +47,11 @@ feature.commands += [
         Phrase("stop", "parar"),
         "conversations.stop",
         Phrase("Stop what I am doing here", "Detener lo que estoy haciendo aquí"),
+        takes="rest...",
+        refine=_whatever_follows,
         also=("detener",),
     ),
 ]
-
-
-@feature.result("commands.help", noted=False)
-def _help(scene: Scene, topic: Topic) -> Card:
-    _, kernel, reader = scene.locale, scene.tx.kernel, scene.reader
-    commands = [
-        command
-        for command in kernel.part(Repertoire).commands.all
-        if reader and may(reader, kernel.catalog.verb(command.verb).needs or Permission.SELF)
-    ]
-    if topic.command:
-        lines = [(c.usage, c.summary) for c in commands if c.noun == topic.command]
-        items = Items(tuple((paragraph(Span(_.say(usage), code=True), f"\n{_.say(what)}"),) for usage, what in lines))
-        return Card(text=(items,)) if lines else Card.saying(_("Your role cannot use it.", "Tu rol no puede usarlo."))
-    firsts = {command.noun: command for command in reversed(commands)}
-    nouns = dict.fromkeys(command.noun for command in commands)
-    listed = "\n".join(f"{_.slash}{_.say(firsts[noun].name)} · {_.say(firsts[noun].summary)}" for noun in nouns)
-    intro = _(
-        "Write to me in plain words and I'll get to work. I ask before doing anything that can't be undone.",
-        "Escríbeme con tus palabras y me pongo a ello. Antes de hacer algo irreversible, pregunto.",
-    )
-    more = _("For examples, name one: /help review", "Para ver ejemplos, nombra uno: /ayuda revisar")
-    chats = reader and may(reader, Permission.AGENT_RUN)
-    return Card(title="Relevo", text=tuple(map(paragraph, [intro, listed, more] if chats else [listed, more])))
 
 
 @feature.result("conversations.new", noted=False)

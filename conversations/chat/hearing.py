@@ -7,10 +7,9 @@ from sqlmodel import col
 from conversations.features import DropCall
 from conversations.port import Message
 from engine.agents import budget, inbox, prompt
-from engine.agents.model import NOT_CONFIGURED, Model
+from engine.agents.model import Model
 from engine.agents.replies import Block
 from engine.kernel import outbox
-from engine.kernel.access import require
 from engine.kernel.addresses import place_of
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
@@ -25,6 +24,13 @@ STAYS_IN_THREAD_S = 24 * 3600
 MAX_QUOTED_CHARS = 2000
 MAX_WAITING_MESSAGES = 200
 
+ONLY_COMMANDS = Phrase(
+    "I have no model yet, so I only understand commands. Try:\n/remind tomorrow at 9 call the bank\n"
+    "To add a model, run `relevo setup` and start me again.",
+    "Aún no tengo modelo, así que solo entiendo comandos. Prueba:\n/recordar mañana a las 9 llamar al banco\n"
+    "Para añadir un modelo, ejecuta `relevo setup` y vuelve a arrancarme.",
+)
+
 
 def hear(tx: Tx, member: Member, message: Message, call: DropCall | None = None) -> None:
     """With `call`, its words are a command for its files, which a turn has to fetch first."""
@@ -37,9 +43,15 @@ def hear(tx: Tx, member: Member, message: Message, call: DropCall | None = None)
         if message.text:
             inbox.note(tx, conversation.id, message.text, "quoted", said_by=member.name)
         return
-    require(member, Permission.AGENT_RUN)
+    if not may(member, Permission.AGENT_RUN):
+        raise Refusal(
+            Code.FORBIDDEN,
+            "Your role is for answering decisions: /review shows yours. To talk with me, ask an admin for another.",
+            "Tu rol es para responder decisiones: con /revisar ves las tuyas. Para hablar conmigo, pide otro a un "
+            "administrador.",
+        )
     if not (tx.kernel.part(Model).configured or message.attachments):  # A file may be taken with no model.
-        raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
+        raise Refusal.of(Code.UNAVAILABLE, ONLY_COMMANDS)
     if conversation.turn_id:
         _while_busy(tx, conversation, member)
     if not message.forwarded:
@@ -70,7 +82,7 @@ def _is_for_us(tx: Tx, conversation: Conversation, member: Member, message: Mess
         turn = tx.get(Run, conversation.turn_id)
         if turn.state == State.PENDING and turn.requester_id == member.id:
             return True
-    recent = tx.now - (conversation.last_turn_at or 0) < STAYS_IN_THREAD_S
+    recent = message.sent_at - (conversation.last_turn_at or 0) < STAYS_IN_THREAD_S
     return message.threaded and recent and may(member, Permission.AGENT_RUN)
 
 

@@ -4,7 +4,7 @@ from sqlalchemy import ColumnElement
 from sqlmodel import col, select
 
 from conversations.chat.turns import TURN
-from conversations.features import ChatFeature, Repertoire
+from conversations.features import ChatFeature
 from engine.agents import definitions, inbox
 from engine.kernel import decisions, runs
 from engine.kernel.addresses import place_of
@@ -20,11 +20,6 @@ feature = ChatFeature()
 
 
 @dataclass(frozen=True)
-class Topic:
-    command: str | None
-
-
-@dataclass(frozen=True)
 class Started:
     agent: str
     starters: list[str]
@@ -34,12 +29,6 @@ class Started:
 class Stopped:
     runs: int
     decisions: int
-
-
-@feature.verb("commands.help", needs=Permission.SELF, effect=Effect.READ, callers=IN_PERSON)
-def help_(call: Call, command: Name | None = None) -> Topic:
-    """Show the commands, or one in full."""
-    return Topic(call.tx.kernel.part(Repertoire).commands.noun_for(command) if command else None)
 
 
 @feature.verb("conversations.new", needs=Permission.AGENT_RUN, effect=Effect.REVERSIBLE, callers=IN_PERSON)

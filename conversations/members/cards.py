@@ -6,6 +6,7 @@ from engine.kernel.roles import ROLE_NAMES, Permission, may
 from engine.kernel.values import Page
 from engine.tools.keys.verbs import KeyView, NewKey
 from engine.tools.members.verbs import GivenCode, MemberView, Profile, Requests, Workspaces
+from engine.tools.secrets.verbs import SecretSummary
 
 feature = ChatFeature()
 
@@ -95,7 +96,8 @@ def _profile(scene: Scene, me: Profile) -> Card:
         Button(_("Español", "English"), "me.set", {"language": _("es", "en")}),
         Button(_("Link an account", "Vincular una cuenta"), "me.link"),
     )
-    return Card(_line(scene, me), fields=fields, buttons=buttons)
+    how = _("To change these: /help me", "Para cambiar estos datos: /ayuda yo")
+    return Card(_line(scene, me), (paragraph(how),) if scene.verb == "me.get" else (), fields, buttons=buttons)
 
 
 @feature.result("keys.create")
@@ -116,7 +118,7 @@ def _keys(scene: Scene, page: Page[KeyView]) -> Card:
         return Card.saying(
             _("There are no keys. Make one with /me key NAME.", "No hay claves. Crea una con /yo clave NOMBRE.")
         )
-    lines = [f"{key.id} · {key.name} · {key.member} · {', '.join(key.scopes)}" for key in page.items]
+    lines = [" · ".join([key.id, key.name, key.member, *(s for s in key.scopes if s != "*")]) for key in page.items]
     revokes = [Button(_("Revoke {ref}", "Revocar {ref}", ref=k.id), "keys.revoke", {"key": k.id}) for k in page.items]
     return Card(_("API keys", "Claves de API"), (bullets(lines),), buttons=tuple(revokes[:20]))
 
@@ -126,3 +128,16 @@ def _revoked(scene: Scene, key: KeyView) -> Card:
     return Card.saying(
         scene.locale("{ref} ({name}) no longer works.", "{ref} ({name}) ya no funciona.", ref=key.id, name=key.name)
     )
+
+
+@feature.result("secrets.list")
+def _secrets(scene: Scene, page: Page[SecretSummary]) -> Card:
+    _ = scene.locale
+    how = paragraph(_("To add one: /me secret NAME hosts=HOST", "Para añadir uno: /yo secreto NOMBRE hosts=SERVIDOR"))
+    lines = [" · ".join([secret.name, *secret.hosts, *secret.agents]) for secret in page.items]
+    return Card(_("Secrets", "Secretos"), (bullets(lines) if lines else paragraph(_("None.", "No hay ninguno.")), how))
+
+
+@feature.result("secrets.delete")
+def _forgotten(scene: Scene, secret: SecretSummary) -> Card:
+    return Card.saying(scene.locale("{name} is deleted.", "{name} está borrado.", name=secret.name))

@@ -62,6 +62,7 @@ feature.commands += [
         Phrase("me", "yo"),
         "me.get",
         Phrase("Your language, time zone and accounts", "Tu idioma, zona horaria y cuentas"),
+        also=("settings", "ajustes"),
     ),
     Command(
         Phrase("me language", "yo idioma"),
@@ -103,6 +104,18 @@ feature.commands += [
         Phrase("Make an API key", "Crear una clave de API"),
         takes="name",
         example=Phrase("deploys scopes=decisions.*", "despliegues alcance=decisions.*"),
+    ),
+    Command(
+        Phrase("me secrets", "yo secretos"),
+        "secrets.list",
+        Phrase("The stored secrets' names", "Los nombres de los secretos guardados"),
+    ),
+    Command(
+        Phrase("me remove-secret", "yo quitar-secreto"),
+        "secrets.delete",
+        Phrase("Delete a secret for good", "Borrar un secreto para siempre"),
+        takes="name",
+        example=Phrase("CRM_TOKEN", "CRM_TOKEN"),
     ),
     Command(Phrase("me keys", "yo claves"), "keys.list", Phrase("Your API keys", "Tus claves de API")),
     Command(

@@ -28,7 +28,7 @@ async def test_a_stranger_gets_one_reply_no_model_call_and_can_be_admitted(offic
     assert (office.model.requests, office.group.shown) == ([], [])
 
     await office.ana.presses(await office.ana.next_card(), "Como revisor")
-    assert "agent.run" in (await reply_to(office, office.sam, "hello")).text
+    assert "Your role is for" in (await reply_to(office, office.sam, "hello")).text
     assert "/agent" not in (await reply_to(office, office.sam, "/help")).text
 
 
@@ -139,26 +139,70 @@ async def test_an_agent_that_edits_an_agent_needs_a_yes(office):
     assert "evil.example" in (await office.ana.next_card()).text
 
 
-@pytest.mark.parametrize(
-    ("typed", "expected"),
-    [
-        ("/AYUDA", "/revisar"),
-        ("/ayuda@relevo_bot revisar", "/revisar responder D-41 aprobar"),
-        ("/Ejecución", "Aún no se ha ejecutado"),
-        ("/revisra", "¿Querías decir /revisar?"),
-        ("/preguntar", "Por ejemplo: /preguntar @"),
-        ("/preguntar @\u2060ben ¿Qué día? | Viernes | Lunes", "Para: Ben"),
-        ("/preguntar “¿Sí o no?” —plazo 2h", "¿Sí o no?\n"),
-        ("/agente crer", "/agente"),
-        ("/yo zona lima", "America/Lima"),
-        ("/yo idioma inglés", "Language: English"),
-        ("/yo idioma=en", "Language: English"),
-        ("/yo color=rojo", "Sobra «color=rojo»."),
-        ("/consumo ampliar 2,50", "27,50 USD"),
-    ],
-)
-async def test_commands_are_read_as_people_type_them(office, typed, expected):
-    assert expected in (await reply_to(office, office.ana, typed)).text
+TYPED = {
+    "/AYUDA": "/revisar · ",
+    "¡Ayuda!": "También: /bot, ",
+    "/ayuda@relevo_bot revisar": "/revisar responder D-41 aprobar",
+    "/ayuda miembro invitar": "/miembro invitar revisor",
+    "/Ejecución": "Aún no se ha ejecutado",
+    "/revisra": "¿Querías decir /revisar?",
+    "/invitar": "¿Querías decir /miembro invitar?",
+    "/preguntar": "Por ejemplo: /preguntar @",
+    "/preguntar @\u2060ben ¿Qué día? | Viernes | Lunes": "Para: Ben",
+    "/preguntar “¿Sí o no?” —plazo 2h": "¿Sí o no?\n",
+    "/agente crer": "/agente",
+    "/parar ya": "Aquí no hay nada en marcha.",
+    "/parar j-1": "como J-1, tiene lo suyo: /programa cancelar",
+    "/consumo ampliar 2,50": "27,50 USD",
+    "/consumo semana": "«días» debe ser un número entero. Por ejemplo: /consumo 7",
+    "/consumo DIAS=30": "Consumo · 30 días",
+    "/miembro invitar rool=revisor": "No existe «rool». Usa: rol.",
+    "/bot crear x https://example.com Mira pasos=mil": "«pasos» debe ser un número entero.",
+    "/miembro invitar jefe": "revisor, miembro, administrador, propietario",
+    "/miembro añadir WhatsApp:+34600111222": "whatsapp:34600111222 (",
+    "/yo secreto crm-token": "como CRM_TOKEN",
+    "/yo color=rojo": "Sobra «color=rojo».",
+    "/ajustes": "Para cambiar estos datos: /ayuda yo",
+    "/yo zona lima": "America/Lima",
+    "/yo idioma inglés": "Language: English",
+    "/usage week": "“days” must be a whole number. For example: /usage 7",
+    "/yo idioma=es": "Idioma: español",
+}
+
+
+async def test_commands_are_read_as_people_type_them(office):
+    answers = {typed: (await reply_to(office, office.ana, typed)).text for typed in TYPED}
+
+    assert {typed: answer for typed, answer in answers.items() if TYPED[typed] not in answer} == {}
+    assert office.model.requests == []
+
+
+async def test_a_newcomer_may_forward_the_whole_invitation_but_a_member_may_talk_about_it(office):
+    invitation = (await reply_to(office, office.ana, "/miembro invitar revisor")).text
+    office.model.will(says("It is an invitation."))
+
+    assert (await reply_to(office, office.ben, f"What is this? {invitation}")).text == "It is an invitation."
+    assert "You're in, as reviewer" in (await reply_to(office, office.sam, invitation, forwarded=True)).text
+    assert "Your role is for answering decisions" in (await reply_to(office, office.sam, "Thanks!")).text
+
+
+async def test_an_agent_can_look_up_the_commands_that_its_member_may_type(office):
+    office.model.will(calls("commands.help", command="miembro"), says("Así."))
+    await reply_to(office, office.ana, "¿Cómo invito a alguien?")
+    assert "/miembro invitar revisor · Una invitación" in office.model.requests[-1].last
+
+    assert (await office.do("commands.help", by=office.ben, command="member"))["lines"] == [
+        "/member · Who is in, and with what role"
+    ]
+
+
+async def test_secrets_are_listed_and_deleted_from_chat(office):
+    await office.do("secrets.set", name="crm", value="hunter2-hunter2", hosts="api.example.com")
+    assert "CRM · api.example.com" in (await reply_to(office, office.ana, "/yo secretos")).text
+    assert "secret.manage" in (await reply_to(office, office.ben, "/me remove-secret crm")).text
+
+    assert (await reply_to(office, office.ana, "/yo quitar-secreto crm")).text == "CRM está borrado."
+    assert (await office.do("secrets.list"))["items"] == []
 
 
 async def test_a_long_list_is_paged_in_place(office):

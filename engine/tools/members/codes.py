@@ -18,6 +18,7 @@ MAX_GUESSES_AN_HOUR = 5
 
 _LETTERS = "ABCDEFGHJKMNPQRSTVWXYZ23456789"
 _CODE = re.compile(r"(?:/start\s+)?RLV\W?([a-z0-9]{4})\W?([a-z0-9]{4})\W?([a-z0-9]{4})\W?", re.IGNORECASE)
+_CODE_AMONG_WORDS = re.compile(r"\bRLV-([a-z0-9]{4})-([a-z0-9]{4})-([a-z0-9]{4})\b", re.IGNORECASE)
 
 
 def make(tx: Tx, *, lasts_s: float, role: Role | None = None, by: Member | None = None) -> str:
@@ -33,8 +34,9 @@ def make_claim(tx: Tx) -> str | None:
     return None if roster.owners_in_chat(tx) else make(tx, lasts_s=CLAIM_LASTS_S, role=Role.OWNER)
 
 
-def code_in(text: str) -> str | None:
-    match = _CODE.fullmatch(text.strip())
+def code_in(text: str, *, anywhere: bool) -> str | None:
+    """A newcomer may send the whole invitation, or the code with a greeting. A member may be talking about one."""
+    match = _CODE.fullmatch(text.strip()) or (_CODE_AMONG_WORDS.search(text) if anywhere else None)
     return "-".join(["RLV", *match.groups()]).upper() if match else None
 
 

@@ -9,9 +9,9 @@ from engine.kernel import members
 from engine.kernel.addresses import channel_of, is_address
 from engine.kernel.audiences import role_named
 from engine.kernel.catalog import Feature
-from engine.kernel.phrases import Language, Phrase, folded
+from engine.kernel.phrases import Language, Phrase, folded, joined
 from engine.kernel.refusals import Code, Refusal
-from engine.kernel.roles import Permission, Role, rank
+from engine.kernel.roles import ROLE_NAMES, Permission, Role, rank
 from engine.kernel.values import PAGE_SIZE, Cursor, LanguageName, Limit, Name, Page, Switch, Zone, local_time, page_of
 from engine.kernel.verbs import IN_PERSON, NO_AGENT, Call, Effect, reviewed_for_agents
 from engine.tools.members import admission, codes, roster
@@ -22,7 +22,17 @@ feature = Feature()
 INVITE_LASTS_S = 7 * 86400
 LINK_LASTS_S = 10 * 60
 
-RoleName = Annotated[Role, BeforeValidator(lambda word: role_named(str(word)) or word)]
+
+def _role(word: object) -> Role:
+    if role := role_named(str(word)):
+        return role
+    roles = joined(list(ROLE_NAMES.values()), ", ")
+    raise Refusal(
+        Code.INVALID, "The role must be one of: {roles}.", "El rol debe ser uno de estos: {roles}.", roles=roles
+    )
+
+
+RoleName = Annotated[Role, BeforeValidator(_role)]
 
 
 @dataclass(frozen=True)
@@ -88,13 +98,17 @@ def invite(call: Call, role: RoleName = Role.MEMBER) -> GivenCode:
     "members.add", needs=Permission.MEMBER_MANAGE, effect=reviewed_for_agents(Phrase("New member", "Nuevo miembro"))
 )
 def add(call: Call, account: Name, role: RoleName = Role.MEMBER) -> MemberView:
-    """Admit an account, such as telegram:1001."""
+    """Admit an account, such as telegram:1001. If it is not known, tell an admin to send /member invite."""
     _check_rank(call, role)
+    channel, _, user = account.partition(":")
+    account = f"{channel.lower()}:{user.removeprefix('+')}"
     if not is_address(account) or "/" in account:
         raise Refusal(
             Code.INVALID,
-            "An account looks like telegram:1001. If you don't know theirs, use /member invite.",
-            "Una cuenta tiene la forma telegram:1001. Si no sabes la suya, usa /miembro invitar.",
+            "An account looks like telegram:1001, slack:U0123ABCD or whatsapp:34600111222. If you don't know theirs, "
+            "use /member invite.",
+            "Una cuenta tiene la forma telegram:1001, slack:U0123ABCD o whatsapp:34600111222. Si no sabes la suya, "
+            "usa /miembro invitar.",
         )
     return _view(members.of_account(call.tx, account) or roster.admit(call.tx, account, role))
 

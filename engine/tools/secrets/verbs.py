@@ -1,7 +1,8 @@
+import re
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator, StringConstraints
 
 from engine.agents import definitions
 from engine.kernel.catalog import Feature
@@ -11,13 +12,26 @@ from engine.kernel.refusals import Code, NeedsPerson, Refusal
 from engine.kernel.roles import Permission, is_admin
 from engine.kernel.tx import Tx
 from engine.kernel.values import Names, Page
-from engine.kernel.verbs import Call, Caller, Effect, Via
+from engine.kernel.verbs import NO_AGENT, Call, Caller, Effect, Via
 from storage.tables import Agent, Secret
 
 feature = Feature()
 
-SecretName = Annotated[str, StringConstraints(pattern="^[A-Za-z_][A-Za-z0-9_]{0,63}$", to_upper=True)]
 _NOT_IN_CHAT = frozenset({Via.CLI, Via.WEB, Via.API})
+
+
+def _name(name: str) -> str:
+    """It is not repeated, since it may be the value, given in the wrong place."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
+        raise Refusal(
+            Code.INVALID,
+            "Name a secret with up to 64 plain letters, digits and _, starting with a letter, such as CRM_TOKEN.",
+            "El nombre de un secreto lleva hasta 64 letras sin tilde, cifras y _, y empieza por letra, como CRM_TOKEN.",
+        )
+    return name.upper()
+
+
+SecretName = Annotated[str, AfterValidator(_name)]
 
 
 @dataclass(frozen=True)
@@ -58,7 +72,7 @@ def list_(call: Call) -> Page[SecretSummary]:
     return Page([_summary(call.tx, s) for s in call.tx.find_all(Secret, holder=None) if _is_for(s, call.caller.agent)])
 
 
-@feature.verb("secrets.delete", needs=Permission.SECRET_MANAGE, effect=Effect.IRREVERSIBLE, callers=_NOT_IN_CHAT)
+@feature.verb("secrets.delete", needs=Permission.SECRET_MANAGE, effect=Effect.IRREVERSIBLE, callers=NO_AGENT)
 def delete(call: Call, name: SecretName) -> SecretSummary:
     """Forget a secret."""
     secret = usable(call.tx, call.caller, name)
