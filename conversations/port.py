@@ -125,7 +125,7 @@ Inbound = Message | Press | Moved | Left | Bounced
 
 @dataclass(frozen=True)
 class Missed:
-    """Members' private addresses, where messages sent after a time may not have been handed in."""
+    """The private chats, groups and threads where messages sent after a time may not have been handed in."""
 
     since: float
     addresses: tuple[str, ...]
@@ -169,6 +169,8 @@ class Traits:
     """How long after someone last wrote we may write to them. Past it we `knock`, and hold the rest."""
     bounces: bool = False
     """A send that worked may still be `Bounced`."""
+    passing_threads: bool = False
+    """Any message may begin a thread, so they pile up, and one that has long been idle is over."""
     slash: str = "/"
     """What people type before a command's name."""
 
@@ -206,7 +208,7 @@ class Door(Protocol):
         """Whether this is no member, and might come in by their `organisation`, so that it is worth waiting for."""
 
     async def missed(self, channel: str, most: int) -> Missed:
-        """Where to read after a gap, those who wrote last first. Handing a message in again does no harm."""
+        """Where to read after a gap: the `most` of each kind of place. Handing a message in again does no harm."""
 
     async def caught_up(self, channel: str, until: float) -> None:
         """All that `missed` named has been handed in, up to this time."""

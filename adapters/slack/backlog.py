@@ -1,8 +1,7 @@
-"""Slack offers an event for only about five minutes, so after a gap we read the direct messages ourselves."""
+"""Slack offers an event for only about five minutes, so after a gap we read what was said ourselves."""
 
 import asyncio
 from contextlib import suppress
-from itertools import count
 from typing import NoReturn
 
 import structlog
@@ -11,12 +10,13 @@ from adapters.slack.history import CLOCK_SKEW_S, History
 from adapters.slack.places import ADDRESS, Place
 from adapters.slack.receiving import Receiving
 from adapters.slack.transport import Refused, SlackError, Throttled
+from adapters.slack.wire import Said
 from conversations.port import Door
 from engine.kernel.clock import Clock, backoff_s
 
-MAX_PEOPLE = 200
+MAX_PLACES = 200
 MAX_ATTEMPTS = 5
-"""For one person's messages. After that the round is left for the next gap, which reads from the same time."""
+"""For one place. After that the round is left for the next gap, which reads from the same time."""
 
 log = structlog.get_logger()
 
@@ -40,17 +40,21 @@ class Backlog:
 
     async def _catch_up(self) -> None:
         began_at = self._clock.now()
-        missed = await self._door.missed("slack", MAX_PEOPLE)
-        for address in filter(ADDRESS.fullmatch, missed.addresses):
-            with suppress(Refused):  # They are deactivated, or no person.
-                await self._read(Place.at(address), missed.since)
+        missed = await self._door.missed("slack", MAX_PLACES)
+        places = [Place.at(address) for address in missed.addresses if ADDRESS.fullmatch(address)]
+        for place in places:  # It grows, as channels name their threads.
+            with suppress(Refused):  # A person is deactivated, or we are not in that channel.
+                said, threads = await self._read(place, missed.since)
+                await self._receiving.earlier(said)
+                places += [thread for thread in threads if thread not in places]
         await self._door.caught_up("slack", max(missed.since, began_at - CLOCK_SKEW_S))
 
-    async def _read(self, place: Place, since: float) -> None:
-        for attempt in count(1):
+    async def _read(self, place: Place, since: float) -> tuple[list[Said], list[Place]]:
+        attempt = 0
+        while True:
+            attempt += 1
             try:
-                await self._receiving.earlier(await self._history.said_since(place, since))
-                return
+                return await self._history.said_since(place, since)
             except SlackError as error:
                 if isinstance(error, Refused) or attempt == MAX_ATTEMPTS:
                     raise

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 class SlackChannel(Channel):
     name = "slack"
-    traits = Traits(max_buttons=splitting.MAX_BUTTONS, slash="/relevo ")
+    traits = Traits(max_buttons=splitting.MAX_BUTTONS, passing_threads=True, slash="/relevo ")
     preview_after_s = 1.5
     preview_every_s = 1.0
 

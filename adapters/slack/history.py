@@ -1,4 +1,4 @@
-"""Reading what has been posted: a thread for the agent, and our own messages so as not to post one twice."""
+"""Reading what has been posted: a thread for the agent, what we missed, and ours, so as not to post twice."""
 
 import hashlib
 from collections import deque
@@ -23,6 +23,8 @@ MAX_THREAD_MESSAGES = 50
 MAX_QUOTED_CHARS = 4000
 NAMES_WITHIN_S = 3.0
 CLOCK_SKEW_S = 300.0
+THREADS_BEGUN_WITHIN_S = 7 * 86400
+"""Slack lists a thread by its first message, however new its replies are."""
 MAX_DOUBTS = 10_000
 METADATA_EVENT = "relevo_post"
 
@@ -85,16 +87,19 @@ class History:
             log.info("slack.thread_unread", address=place.address, error=str(error))
         return await self._quoted([*first, *latest])
 
-    async def said_since(self, place: Place, since: float) -> list[Said]:
-        """A page of what people last wrote there, outside threads, oldest first."""
-        channel = (await self._directory.spot(place)).channel
-        params = {"channel": channel, "oldest": f"{since:.6f}", "limit": PAGE_MESSAGES}
-        said = []
-        for raw in (await self._api.call("conversations.history", params)).get("messages", ()):
+    async def said_since(self, place: Place, since: float) -> tuple[list[Said], list[Place]]:
+        """What people have written there, oldest first. For a channel, also its threads that have new replies."""
+        spot = await self._directory.spot(place)
+        oldest = since if spot.thread else since - THREADS_BEGUN_WITHIN_S
+        said, threads = [], []
+        async for raw in self._messages(spot, {"oldest": f"{oldest:.6f}"}, CALL_TIMEOUT_S):
             with suppress(ValueError):
-                said.append(Said.model_validate(raw | {"channel": channel}))
-        spoken = (each for each in said if each.subtype in SPOKEN_SUBTYPES and not each.bot_id)
-        return sorted(spoken, key=lambda each: float(each.ts))
+                post = Post.model_validate(raw)
+                if not spot.thread and float(post.latest_reply or 0) > since:
+                    threads.append(Place(place.peer, post.ts))
+                if float(post.ts) > since and post.subtype in SPOKEN_SUBTYPES and not post.bot_id:
+                    said.append(Said.model_validate(raw | {"channel": spot.channel}))
+        return sorted(said, key=lambda each: float(each.ts)), threads
 
     async def _quoted(self, posts: list[Post]) -> list[Quoted]:
         texts = [content.everything_in(post) for post in posts]

@@ -71,7 +71,7 @@ class Receiving:
             await self._commit(await self._vetted(message, said.user))
 
     async def earlier(self, missed: list[Said]) -> None:
-        """One person's direct messages, together, so that they are answered in one turn."""
+        """What was said in one place, together, so that one person's messages are answered in one turn."""
         await self._directory.learn([each for said in missed for each in self._reader.ids_for(said)], LOOKUP_TIMEOUT_S)
         if messages := list(filter(None, map(self._reader.message, missed))):
             await self._door.receive(messages)

@@ -74,6 +74,7 @@ class Post(BaseModel):
 
     ts: Ts
     thread_ts: Ts | None = None
+    latest_reply: Ts | None = None
     subtype: str | None = None
     user: Id | None = None
     bot_id: str | None = None

@@ -2,6 +2,10 @@
 
 from functools import partial
 
+from sqlalchemy import func
+from sqlmodel import col
+
+from conversations.channels import Channels
 from conversations.chat import threads, uploads
 from conversations.features import ChatFeature
 from conversations.previews import subject_of
@@ -12,18 +16,20 @@ from engine.agents.transcript import readable
 from engine.kernel import calls, journal, outbox, runs
 from engine.kernel.catalog import RunKind, Work
 from engine.kernel.claims import Claim
-from engine.kernel.events import MemberRemoved, RunEnded
+from engine.kernel.events import MemberRemoved, RunEnded, Tidying
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.runs import State
 from engine.kernel.signals import Preview
 from engine.kernel.tx import Tx
+from engine.tools.upkeep.uses import HISTORY_KEPT_S
 from storage.tables import Conversation, InboxEntry, Run, Step
 
 feature = ChatFeature()
 
 ANSWER = "answer"
 NO_ANSWER = "no_answer"
+CLOSED_AT_ONCE = 200
 _SUMMARY = Phrase("Conversation", "Conversación").dump()
 
 
@@ -161,3 +167,17 @@ def _say_why_it_waits(tx: Tx, event: OutOfBudget) -> None:
 @feature.on(MemberRemoved)
 def _drop_their_messages(tx: Tx, event: MemberRemoved) -> None:
     tx.delete(InboxEntry, member_id=event.member.id)
+
+
+@feature.on(Tidying)
+def _close_idle_threads(tx: Tx, event: Tidying) -> None:
+    """An open conversation keeps its last segment for ever. Called there again, the agent reads the thread afresh."""
+    idle = func.coalesce(Conversation.last_turn_at, Conversation.created_at) < tx.now - HISTORY_KEPT_S
+    for name, channel in tx.kernel.part(Channels).by_name.items():
+        if channel.traits.passing_threads:
+            threads = col(Conversation.open_at).like(f"{name}:%/%")
+            over = tx.select(Conversation, threads, idle, col(Conversation.turn_id).is_(None), limit=CLOSED_AT_ONCE)
+            for conversation in over:
+                tx.update(conversation, open_at=None)
+            if len(over) == CLOSED_AT_ONCE:
+                event.unfinished.append(Conversation)

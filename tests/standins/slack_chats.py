@@ -154,7 +154,7 @@ class Place:
         if self.thread:
             raw["thread_ts"] = self.thread
         if parent:
-            parent.raw = parent.raw | {"thread_ts": self.thread}
+            parent.raw = parent.raw | {"thread_ts": self.thread, "latest_reply": raw["ts"]}
             raw |= {"parent_user_id": parent.raw["user"]} if "user" in parent.raw else {}
         return raw
 

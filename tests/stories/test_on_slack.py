@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+from engine.tools.upkeep.uses import HISTORY_KEPT_S
+from storage.tables import Conversation
 from tests.standins.anthropic import calls, held, says
 from tests.standins.server import until
 
@@ -162,6 +164,39 @@ async def test_direct_messages_that_slack_gave_up_on_while_we_were_down_are_answ
 
     assert re.findall(r"\n([\w ]+)\n</message>", heard) == ["first missed", "second missed"]
     assert [message.text for message in office.sara.chat.shown] == ["Noted.", "Noted."]
+
+
+async def test_mentions_and_replies_that_slack_gave_up_on_are_answered_and_other_talk_is_not(office):
+    office.model.always(lambda request: says("Re: " + re.findall(r"(.*)\n</message>", request.last)[-1]))
+    theirs = office.channel.topic("lunch")
+    ours = await office.sara.says("@relevo one", in_=office.channel)
+    await office.quiet()
+    await office.stop()
+    await office.sara.says("two", reply_to=ours)
+    await office.sara.says("pizza?", in_=office.channel)
+    new = await office.sara.says("@relevo three", in_=office.channel)
+    await office.sara.says("@relevo four", in_=theirs)
+    office.slack.delivery.give_up()
+    office.clock.advance(2 * 86400)
+
+    await office.start()
+    await office.model.asked(4)
+    await office.quiet()
+
+    answers = [[message.text for message in place.shown] for place in (ours.replies, new.replies, theirs)]
+    assert answers == [["Re: one", "Re: two"], ["Re: three"], ["Re: four"]]
+    assert len(office.channel.shown) == 4
+
+
+async def test_a_thread_that_has_long_been_idle_is_pruned_and_a_direct_chat_is_not(office):
+    office.model.always(lambda request: says("Noted."))
+    await office.sara.says("@relevo hello", in_=office.channel)
+    await office.sara.says("hello")
+    await office.quiet()
+    await office.later(HISTORY_KEPT_S + 60)
+    await office.quiet()
+
+    assert [conversation.address for conversation in await office.rows(Conversation)] == [office.sara.account]
 
 
 async def test_a_direct_message_that_a_lost_socket_swallowed_is_answered(office):
