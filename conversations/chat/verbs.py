@@ -3,7 +3,6 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement
 from sqlmodel import col, select
 
-from conversations.chat.turns import TURN
 from conversations.features import ChatFeature
 from engine.agents import definitions, inbox
 from engine.kernel import decisions, runs
@@ -73,6 +72,8 @@ def stop(call: Call, run: Name | None = None) -> Stopped:
 def _stoppable_at(call: Call) -> list[str]:
     """Here, and with no turn of theirs here, the threads where they have one: a command may not be typed in those."""
     address = call.caller.address or ""
-    theirs = (col(Run.kind) == TURN.name, col(Run.requester_id) == call.member.id, col(Run.state).in_(runs.UNFINISHED))
-    busy = {turn.address or "" for turn in call.tx.select(Run, *theirs)}
+    # Found from the conversations, since a member's runs are a year's worth.
+    under_way = (col(Conversation.turn_id).is_not(None), col(Conversation.address).startswith(address))
+    turns = [call.tx.get(Run, conversation.turn_id) for conversation in call.tx.select(Conversation, *under_way)]
+    busy = {turn.address or "" for turn in turns if turn.requester_id == call.member.id}
     return [address] if address in busy else [address, *(at for at in busy if place_of(at) == address)]

@@ -107,7 +107,8 @@ def remove(tx: Tx, member: Member) -> Member:
     tx.delete(EntryCode, member_id=member.id)
     tx.emit(MemberRemoved(member))
     reason = Phrase("{name} is no longer a member.", "{name} ya no es miembro.", name=member.name)
-    for run in tx.select(Run, col(Run.state).in_(runs.UNFINISHED), col(Run.requester_id) == member.id):
+    # The sum keeps SQLite off the index by requester, which would have it read all their history.
+    for run in tx.select(Run, col(Run.state).in_(runs.UNFINISHED), col(Run.requester_id) + 0 == member.id):
         runs.cancel(tx, run, reason)
     return member
 
