@@ -12,13 +12,18 @@ import uvloop
 from bot import loading
 from bot.settings import Settings, load, machine_locale
 from engine.kernel.phrases import Locale
-from engine.kernel.refusals import Refusal, too_large
+from engine.kernel.refusals import Code, Refusal, too_large
 from engine.kernel.values import arguments_in
 
 MAX_PIPED_BYTES = 2**20
 
 _ = machine_locale()
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 
 @app.callback(
@@ -37,8 +42,12 @@ def chat(context: typer.Context, version: Annotated[bool, typer.Option("--versio
         print(metadata.version("relevo"))
     elif context.invoked_subcommand is None:
         from bot.running import run
+        from storage.errors import AlreadyServing
 
-        uvloop.run(run(load(), chat=True))
+        try:
+            uvloop.run(run(load(), chat=True))
+        except Refusal as refusal:
+            raise _chat_beside_a_service() if isinstance(refusal.__context__, AlreadyServing) else refusal from None
 
 
 @app.command(help=_("Run Relevo with no terminal chat.", "Arranca Relevo sin el chat de la terminal."))
@@ -177,11 +186,25 @@ def main() -> None:
         if sys.argv[1:] and sys.argv[1] not in own and not sys.argv[1].startswith("-"):
             from bot.shell import commands
 
-            uvloop.run(commands.run(load(), sys.argv[1:]))
+            uvloop.run(commands.run(load(), sys.argv[1:], own))
         else:
             app()
     except Refusal as refusal:
         sys.exit(_locale().say(refusal.phrase))
+
+
+def _chat_beside_a_service() -> Refusal:
+    return Refusal(
+        Code.CONFLICT,
+        "Relevo is already running, and the terminal chat cannot open beside it. You can:\n"
+        "- write to it in Telegram, Slack or WhatsApp;\n"
+        "- give commands here, such as `relevo review` or `relevo help`;\n"
+        "- stop it and run `relevo` again, which serves your channels too.",
+        "Relevo ya está en marcha, y el chat de la terminal no puede abrirse a la vez. Puedes:\n"
+        "- escribirle por Telegram, Slack o WhatsApp;\n"
+        "- darle comandos aquí, como `relevo revisar` o `relevo ayuda`;\n"
+        "- detenerlo y volver a ejecutar `relevo`, que también atiende tus canales.",
+    )
 
 
 async def _do(settings: Settings, verb: str, args: dict[str, Any]) -> Any:

@@ -143,6 +143,9 @@ class Commands:
         self._plain = [command for command in self.all if " " not in command.name.en]
         self._nouns = {word: command.noun for command in self._plain for word in command.spellings}
 
+    def knows(self, word: str) -> bool:
+        return folded(word) in self._nouns
+
     def noun_for(self, word: str) -> str:
         typed = folded(word).lstrip("/").partition("@")[0]
         if typed in self._nouns:

@@ -36,13 +36,11 @@ class TerminalChannel(Channel):
     preview_after_s = 0.2
     preview_every_s = 0.1
 
-    def __init__(
-        self, *, locale: Locale, clock: Clock, history: Path | None = None, welcome: Card | None = None
-    ) -> None:
+    def __init__(self, *, locale: Locale, clock: Clock, home: Path, welcome: Card | None = None) -> None:
         """The `welcome` is shown to a person, and left out of a pipe's output."""
         self._locale = locale
         self._clock = clock
-        self._history = history
+        self._home = home
         self._welcome = welcome
         self._interactive = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
         self._console = Console(force_terminal=self._interactive)
@@ -65,7 +63,7 @@ class TerminalChannel(Channel):
                 await door.settled(ADDRESS)
 
     async def close(self) -> None:
-        """Saved files stay, since their paths were printed to be opened later."""
+        """It holds nothing open."""
 
     async def check(self) -> str:
         return ADDRESS
@@ -106,7 +104,7 @@ class TerminalChannel(Channel):
 
         if self._welcome:
             await self._print(new_id(), self._welcome)
-        prompt = self._prompt = Prompt(door, self._locale, self._console, self._history, self._is_busy)
+        prompt = self._prompt = Prompt(door, self._locale, self._console, self._home / "history", self._is_busy)
         try:
             self._watch(door, prompt)
             while (line := await prompt.line()) is not None:
@@ -147,7 +145,7 @@ class TerminalChannel(Channel):
         async with self._prompt.set_aside() if self._prompt else nullcontext():
             if self._prompt:
                 self._prompt.clear_progress()
-            render.show(card, self._console)
+            render.show(card, self._console, self._home)
             if card.buttons:
                 render.show_choices(self._transcript.choices(card), self._console)
             if self._interactive:

@@ -3,7 +3,6 @@
 import mimetypes
 import re
 import shlex
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,15 +10,21 @@ from conversations.cards import File
 from conversations.port import MAX_UPLOAD_BYTES, Attachment
 from engine.kernel.refusals import Code, Refusal
 
+DOWNLOADS = "downloads"
+"""In the home folder."""
 MAX_NAME_CHARS = 60
 FIRST_PATH = re.compile(r"""'[^']+'|"[^"]+"|(?:\\.|\S)+""")
 """Quoted, or with its spaces escaped, as a terminal writes the path of a file dropped on it."""
 
 
-def save(file: File) -> Path:
-    """A new folder for each, which only this user can open, so that no name can overwrite anything."""
-    name = re.sub(r"[^\w.-]+", "_", Path(file.name).name)[-MAX_NAME_CHARS:].lstrip(".-")
-    path = Path(tempfile.mkdtemp(prefix="relevo-")) / (name or "file")
+def save(file: File, folder: Path) -> Path:
+    """It overwrites nothing: another file of the same name gets a number, and the same one again its earlier path."""
+    name = Path(re.sub(r"[^\w.-]+", "_", Path(file.name).name)[-MAX_NAME_CHARS:].lstrip(".-") or "file")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    path, copies = folder / name, 1
+    while path.exists() and path.read_bytes() != file.data:
+        copies += 1
+        path = folder / f"{name.stem}-{copies}{name.suffix}"
     path.write_bytes(file.data)
     return path
 

@@ -9,7 +9,7 @@ from prompt_toolkit.application import get_app, in_terminal
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
-from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.history import FileHistory, History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from rich.console import Console
 from rich.text import Text
@@ -27,7 +27,7 @@ STOP = "/stop"
 
 class Prompt:
     def __init__(
-        self, door: Door, locale: Locale, console: Console, history: Path | None, is_busy: Callable[[], bool]
+        self, door: Door, locale: Locale, console: Console, history: Path, is_busy: Callable[[], bool]
     ) -> None:
         self._locale = locale
         self._console = console
@@ -105,9 +105,6 @@ class _Commands(Completer):
                 yield from (Completion(word, -len(typed)) for word in words)
 
 
-def _history(path: Path | None) -> History:
-    if path is None:
-        return InMemoryHistory()
-    path.parent.mkdir(parents=True, exist_ok=True)
+def _history(path: Path) -> History:
     path.touch(mode=0o600)  # It holds whatever was typed.
     return FileHistory(path)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -11,7 +12,7 @@ from rich.style import Style
 from rich.table import Column, Table
 from rich.text import Text
 
-from adapters.terminal.files import save
+from adapters.terminal.files import DOWNLOADS, save
 from conversations import document
 from conversations.cards import Button, Card
 from conversations.layout import card_text, text_of
@@ -22,10 +23,10 @@ TONES = {"plain": "cyan", "primary": "green", "danger": "red"}
 CHOICE_GAP = "   "
 
 
-def show(card: Card, console: Console) -> None:
+def show(card: Card, console: Console, home: Path) -> None:
     """Print a card without its buttons. Its files are saved, and their paths printed."""
     for file in card.files:
-        console.print(Text(f"📎 {save(file)}"), soft_wrap=True)
+        console.print(Text(f"📎 {save(file, home / DOWNLOADS)}"), soft_wrap=True)
     if not (card.title or card.text or card.fields):
         return
     if console.is_terminal:

@@ -22,10 +22,10 @@ def template_text(language: Language = "en") -> str:
     _ = Locale(language)
     introduction = _(
         "In WhatsApp Manager > Message templates, create this template in both languages. Choose the plain "
-        "languages, not regional ones.\nOnce Meta approves it, set WHATSAPP_TEMPLATE={name}.\n\n"
+        "languages, not regional ones.\nOnce Meta approves it, give its name to `relevo setup whatsapp`.\n\n"
         "Name: {name}\nCategory: Utility\nType of variable: Number",
         "En Administrador de WhatsApp > Plantillas de mensajes, crea esta plantilla en los dos idiomas. Elige los "
-        "idiomas sin región.\nCuando Meta la apruebe, pon WHATSAPP_TEMPLATE={name}.\n\n"
+        "idiomas sin región.\nCuando Meta la apruebe, da su nombre a `relevo setup whatsapp`.\n\n"
         "Nombre: {name}\nCategoría: Utilidad\nTipo de variable: Número",
         name=SUGGESTED_NAME,
     )

@@ -22,6 +22,7 @@ from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refusals import Code, Refusal
 
 Check = Callable[[Settings], Coroutine[Any, Any, str]]
+_PARTS = {"idioma": "language", "timezone": "language", "zona": "language", "modelo": "model", "correo": "mail"}
 
 
 def read_line(question: str, *, hidden: bool = False) -> str:
@@ -40,7 +41,10 @@ class Setup:
     def run(self, only: str | None) -> None:
         steps = {"language": self._locale, "model": self._model, "telegram": self._telegram}
         steps |= {"slack": self._slack, "whatsapp": self._whatsapp, "mail": self._mail}
-        optional = {name: platform.title for name, platform in PLATFORMS.items()} | {"mail": "email"}
+        optional = {name: Phrase.literal(platform.title) for name, platform in PLATFORMS.items()} | {
+            "mail": Phrase("email", "el correo")
+        }
+        only = only and _PARTS.get(folded(only), folded(only))
         if only and only not in steps:
             raise Refusal(
                 Code.INVALID, "Choose one of: {steps}.", "Elige uno de estos: {steps}.", steps=", ".join(steps)
@@ -56,6 +60,11 @@ class Setup:
             "Start Relevo with `relevo`, or without the terminal chat, `relevo serve`.",
             "Arranca Relevo con `relevo` o, sin el chat de la terminal, con `relevo serve`.",
         )
+        if not self.settings.relevo_owners and any(each.is_wanted(self.settings) for each in PLATFORMS.values()):
+            self._say(
+                "If the bot has no owner yet, it prints a code as it starts: send that to the bot.",
+                "Si el bot aún no tiene propietario, al arrancar muestra un código: envíaselo al bot.",
+            )
 
     def _locale(self) -> None:
         def language() -> dict[str, str]:
@@ -93,16 +102,12 @@ class Setup:
     def _slack(self) -> None:
         from adapters.slack.manifest import manifest
 
-        def public_address() -> dict[str, str]:
-            url = self._ask("Relevo's public https address", "Dirección https pública de Relevo")
-            return {"RELEVO_PUBLIC_URL": url}
-
         signed = self._agrees(
             "Have Slack post to a public address of Relevo's? Socket Mode, the default, needs none (y/N)",
             "¿Debe Slack escribir a una dirección pública de Relevo? Socket Mode, lo habitual, no la necesita (s/N)",
         )
         if signed:
-            self._settle(public_address)
+            self._settle(self._public_address)
         public_url = self.settings.relevo_public_url if signed else None
         menu = Repertoire(features()).commands.menu()
         print(json.dumps(manifest(menu, self.settings.locale, public_url=public_url), indent=2, ensure_ascii=False))
@@ -137,16 +142,36 @@ class Setup:
     def _whatsapp(self) -> None:
         from adapters.whatsapp.template import template_text
 
-        print(template_text(self.settings.locale.language))
         questions = {
             "WHATSAPP_TOKEN": Phrase("System user's token", "Token del usuario del sistema"),
             "WHATSAPP_PHONE_ID": Phrase("Phone number ID", "Identificador del número de teléfono"),
             "WHATSAPP_APP_SECRET": Phrase("App secret", "Clave secreta de la aplicación"),
             "WHATSAPP_VERIFY_TOKEN": Phrase("A verify token of your choice", "Un token de verificación a tu elección"),
-            "WHATSAPP_TEMPLATE": Phrase("The template's name, if any", "Nombre de la plantilla, si la hay"),
-            "RELEVO_PUBLIC_URL": Phrase("Relevo's public https address", "Dirección https pública de Relevo"),
         }
+        self._say(
+            "WhatsApp: these come from your app at developers.facebook.com. docs/whatsapp.md says where each is.",
+            "WhatsApp: estos datos son de tu aplicación en developers.facebook.com. Cada uno está en docs/whatsapp.md.",
+        )
         self._channel("whatsapp", questions)
+        if not PLATFORMS["whatsapp"].is_wanted(self.settings):
+            return
+        self._settle(self._public_address)
+        self._say(
+            "Once Relevo is running, under WhatsApp > Configuration, give Meta {url}/hooks/whatsapp and your verify "
+            "token, and subscribe to “messages”.",
+            "Con Relevo en marcha, en WhatsApp > Configuración, da a Meta {url}/hooks/whatsapp y tu token de "
+            "verificación, y suscríbete a «messages».",
+            url=self.settings.relevo_public_url or "RELEVO_PUBLIC_URL",
+        )
+        print(f"\n{template_text(self.settings.locale.language)}\n")
+        question = self.settings.locale(
+            "The template's name, once approved", "Nombre de la plantilla, si está aprobada"
+        )
+        self._settle(lambda: {"WHATSAPP_TEMPLATE": read_line(question)})
+
+    def _public_address(self) -> dict[str, str]:
+        url = self._ask("Relevo's public https address", "Dirección https pública de Relevo")
+        return {"RELEVO_PUBLIC_URL": url if "://" in url or not url else f"https://{url}"}
 
     def _mail(self) -> None:
         def sending() -> dict[str, str]:
@@ -178,23 +203,25 @@ class Setup:
         login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if user else ""
         return f"{scheme or usual_scheme}://{login}{host}"
 
-    def _wants(self, title: str) -> bool:
+    def _wants(self, title: Phrase) -> bool:
         return self._agrees("Set up {title}? (y/N)", "¿Configurar {title}? (s/N)", title=title)
 
     def _agrees(self, en: str, es: str, **values: Any) -> bool:
         return folded(self._ask(en, es, **values)).startswith(("y", "s"))
 
     def _channel(self, name: str, questions: Mapping[str, Phrase]) -> None:
-        """The first question is the one that skips the channel."""
+        """Enter keeps the earlier answer, so that one slip does not mean typing them all again."""
+        given: dict[str, str] = {}
 
         def answers() -> dict[str, str]:
-            given: dict[str, str] = {}
+            new: dict[str, str] = {}
             for setting, question in questions.items():
                 if answer := read_line(self.settings.locale.say(question), hidden=Settings.is_credential(setting)):
-                    given[setting] = answer
-                elif not given:
+                    new[setting] = answer
+                elif not (given or new or PLATFORMS[name].is_wanted(self.settings)):
                     break
-            return given
+            given.update(new)
+            return given if new else {}
 
         self._settle(answers, partial(check_channel, PLATFORMS[name]))
 
@@ -207,6 +234,7 @@ class Setup:
             except Refusal as refusal:
                 hidden = Mask(value for name, value in answers.items() if Settings.is_credential(name))
                 print("✗", hidden(self.settings.locale.say(refusal.phrase)))
+                self._say("  Nothing was saved. Try again, or skip it.", "  No se ha guardado. Repítelo u omítelo.")
                 continue
             self._save({name: str(getattr(trial, name.lower())) for name in answers})
             if verdict:

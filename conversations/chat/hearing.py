@@ -7,7 +7,7 @@ from sqlmodel import col
 from conversations.features import DropCall
 from conversations.port import Message
 from engine.agents import budget, inbox, prompt
-from engine.agents.model import Model
+from engine.agents.model import NOT_CONFIGURED, Model
 from engine.agents.replies import Block
 from engine.kernel import outbox
 from engine.kernel.addresses import place_of
@@ -23,13 +23,6 @@ ALBUM_GATHER_S = 0.8
 STAYS_IN_THREAD_S = 24 * 3600
 MAX_QUOTED_CHARS = 2000
 MAX_WAITING_MESSAGES = 200
-
-ONLY_COMMANDS = Phrase(
-    "I have no model yet, so I only understand commands. Try:\n/remind tomorrow at 9 call the bank\n"
-    "To add a model, run `relevo setup` and start me again.",
-    "Aún no tengo modelo, así que solo entiendo comandos. Prueba:\n/recordar mañana a las 9 llamar al banco\n"
-    "Para añadir un modelo, ejecuta `relevo setup` y vuelve a arrancarme.",
-)
 
 
 def hear(tx: Tx, member: Member, message: Message, call: DropCall | None = None) -> None:
@@ -51,7 +44,7 @@ def hear(tx: Tx, member: Member, message: Message, call: DropCall | None = None)
             "administrador.",
         )
     if not (tx.kernel.part(Model).configured or message.attachments):  # A file may be taken with no model.
-        raise Refusal.of(Code.UNAVAILABLE, ONLY_COMMANDS)
+        raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
     if conversation.turn_id:
         _while_busy(tx, conversation, member)
     if not message.forwarded:

@@ -5,7 +5,6 @@ from typing import Any
 
 from conversations.cards import Card
 from conversations.channels import locale_at
-from conversations.chat.hearing import ONLY_COMMANDS
 from conversations.commands import Command, first_of_each_noun
 from conversations.document import Items, Span, paragraph
 from conversations.features import ChatFeature, Repertoire, Scene
@@ -92,7 +91,10 @@ def _opening(scene: Scene) -> str:
             "Write to me in plain words and I'll get to work. I ask before doing anything that can't be undone.",
             "Escríbeme con tus palabras y me pongo a ello. Antes de hacer algo irreversible, pregunto.",
         )
-    return scene.locale.say(ONLY_COMMANDS)
+    return scene.locale(
+        "I have no model yet, so I only understand commands. Try:\n/remind tomorrow at 9 call the bank",
+        "Aún no tengo modelo, así que solo entiendo comandos. Prueba:\n/recordar mañana a las 9 llamar al banco",
+    )
 
 
 def _usable(tx: Tx, member: Member, noun: str | None) -> list[Command]:

@@ -5,7 +5,6 @@ import pty
 import re
 import subprocess
 import sys
-import tempfile
 import threading
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -50,13 +49,18 @@ class Door:
         await self.idle.wait()
 
 
+@pytest.fixture(autouse=True)
+def in_a_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def door():
     return Door()
 
 
 def new_channel(**options):
-    return TerminalChannel(locale=Locale("es"), clock=ControlledClock(), **options)
+    return TerminalChannel(locale=Locale("es"), clock=ControlledClock(), home=Path.cwd(), **options)
 
 
 async def post(channel, card):
@@ -181,12 +185,17 @@ async def test_an_at_sign_before_anything_else_is_text(pipe_in, line):
     assert (message.text, message.attachments) == (line, ())
 
 
-def test_a_file_is_saved_privately_under_a_safe_name(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    show(Card(files=(File("../../.año $(x).txt", "text/plain", b"data"),)), Console())
-    path = Path(capsys.readouterr().out.removeprefix("📎").strip())
-    assert (path.name, path.parent.parent, path.read_bytes()) == ("año_x_.txt", tmp_path, b"data")
-    assert path.parent.stat().st_mode & 0o077 == 0
+def test_files_are_saved_privately_under_safe_names_and_overwrite_none(tmp_path, capsys):
+    files = tuple(File("../../.año $(x).txt", "text/plain", data) for data in (b"one", b"two", b"one"))
+    show(Card(files=files), Console(), tmp_path)
+    paths = list(map(Path, re.findall("📎 (.*)", capsys.readouterr().out)))
+
+    assert [(str(path.relative_to(tmp_path)), path.read_bytes()) for path in paths] == [
+        ("downloads/año_x_.txt", b"one"),
+        ("downloads/año_x_-2.txt", b"two"),
+        ("downloads/año_x_.txt", b"one"),
+    ]
+    assert paths[0].parent.stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.parametrize("on_screen", [True, False])
@@ -195,7 +204,7 @@ def test_no_text_can_send_the_terminal_a_control_code(on_screen):
     markdown = f"# {bad}\n- [{bad}](https://example.com)\n```py\n{bad}\n```\n|{bad[:6]}|\n|-|\n|{bad[:6]}|"
     output = io.StringIO()
     console = Console(file=output, force_terminal=on_screen, color_system=None)
-    show(Card(bad, parse(markdown), ((bad, bad),), buttons=(SEND,)), console)
+    show(Card(bad, parse(markdown), ((bad, bad),), buttons=(SEND,)), console, Path.cwd())
     assert output.getvalue().replace("\n", "").isprintable()
     assert "Enviar" not in output.getvalue()
 
@@ -294,11 +303,11 @@ async def test_commands_and_their_next_word_complete_in_the_readers_language(key
 
 
 async def test_history_is_private_and_outlives_a_restart(door, keyboard, tmp_path):
-    history = tmp_path / "home" / "history"
-    async with keyboard(history=history) as (_, screen):
+    history = tmp_path / "history"
+    async with keyboard() as (_, screen):
         screen.type("hola\r")
         await until(lambda: door.events)
-    async with keyboard(history=history) as (_, screen):
+    async with keyboard() as (_, screen):
         screen.type(f"{UP}\r")
         await until(lambda: len(door.events) == 2)
     assert door.events[1].text == "hola"

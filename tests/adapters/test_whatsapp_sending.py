@@ -110,7 +110,7 @@ async def test_a_knock_during_an_outage_can_be_tried_later(whatsapp, ana, channe
 @pytest.mark.parametrize("language", ["en", "es"])
 def test_the_text_for_meta_has_both_languages_with_the_variable_inside(language):
     text = template_text(language)
-    assert all(words in text for words in ("(en)", "(es)", "Show me", "Ver ahora", "WHATSAPP_TEMPLATE=relevo_pending"))
+    assert all(words in text for words in ("(en)", "(es)", "Show me", "Ver ahora", ": relevo_pending"))
     assert text.count("Relevo: {{1}}\n") == 2
 
 

@@ -35,6 +35,7 @@ class Delivery(NamedTuple):
 class Webhooks:
     def __init__(self, app_secret, metadata):
         self.url = None
+        self.at_once = 1  # Meta posts many at a time, in no order. With one, a test knows the order.
         self.pending = []
         self.delivered = []
         self.statuses = []  # The HTTP status of each attempt, or None where there was no answer.
@@ -83,17 +84,26 @@ class Webhooks:
         changed()
 
     async def feed(self):
-        """Post in order, each until it gets a 200. Runs until cancelled."""
-        async with aiohttp.ClientSession() as session:
-            while True:
-                await watch(lambda: self.url and self.pending)
-                status = await self._post(session, self.pending[0].body)
+        """Post each until it gets a 200. Runs until cancelled."""
+        posting = []
+
+        async def deliver(delivery):
+            while (status := await self._post(session, delivery.body)) != 200:
                 self.statuses.append(status)
-                if status == 200:
-                    self.delivered.append(self.pending.pop(0))
                 changed()
-                if status != 200:
-                    await asyncio.sleep(RETRY_SECONDS)
+                await asyncio.sleep(RETRY_SECONDS)
+                await watch(lambda: self.url)
+            self.statuses.append(status)
+            self.pending.remove(delivery)
+            posting.remove(delivery)
+            self.delivered.append(delivery)
+            changed()
+
+        async with aiohttp.ClientSession() as session, asyncio.TaskGroup() as posts:
+            while True:
+                await watch(lambda: self.url and len(posting) < min(self.at_once, len(self.pending)))
+                posting.append(self.pending[len(posting)])
+                posts.create_task(deliver(posting[-1]))
 
     async def _post(self, session, body):
         try:

@@ -45,7 +45,7 @@ async def test_do_prints_json_and_the_running_service_sees_its_work(office):
 
     code, output, _ = await office.shell("do", "decisions.get", '{"decision": "D-7"}')
     assert (code, json.loads(output)["error"]["code"]) == (1, "not_found")
-    assert "already running" in (await office.shell("serve", REDIS_URL=None))[2]
+    assert "the terminal chat cannot open beside it" in (await office.shell(REDIS_URL=None))[2]
 
 
 async def test_a_secret_and_an_outside_action_work_with_no_service(closed_office):
@@ -65,7 +65,8 @@ async def test_chat_commands_work_from_the_shell(closed_office):
     assert "Ventas Sur (ventas-sur)" in (await office.shell("agente", "crear", "Ventas Sur", "Responde", "dudas."))[1]
     code, _, errors = await office.shell("reviwe", RELEVO_LANGUAGE="es")
 
-    assert (code, errors) == (1, "No existe el comando /reviwe. ¿Querías decir /review?\n")
+    assert (code, errors) == (1, "No existe el comando relevo reviwe. ¿Querías decir relevo review?\n")
+    assert (await office.shell("docter"))[2] == "Did you mean relevo doctor?\n"
 
 
 @pytest.mark.parametrize(("label", "exit_code"), [("Aprobar", 0), ("Rechazar", 1)])
