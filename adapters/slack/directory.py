@@ -6,8 +6,8 @@ from typing import Any
 
 import structlog
 
+from adapters.common.recent import Recent
 from adapters.slack.places import Place, Spot
-from adapters.slack.recent import Recent
 from adapters.slack.transport import Api, Refused, SlackError
 from adapters.slack.wire import User, whole
 from conversations.port import Sender

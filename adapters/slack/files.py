@@ -6,6 +6,7 @@ from http import HTTPStatus
 from io import BytesIO
 from urllib.parse import urljoin
 
+from adapters.common.http import read_up_to
 from adapters.slack import failures, richtext
 from adapters.slack.places import Spot
 from adapters.slack.transport import Api, Json, Refused, SlackError, Throttled, Unanswered
@@ -106,12 +107,9 @@ async def _fetch(api: Api, attachment: Attachment, file: Upload) -> bytes:
             is_sign_in_page = response.content_type == "text/html" and not file.mimetype.startswith("text/")
             if response.status != HTTPStatus.OK or is_sign_in_page:
                 break
-            data = bytearray()
-            async for chunk in response.content.iter_any():
-                data += chunk
-                if len(data) > MAX_UPLOAD_BYTES:
-                    raise refusals.too_large(attachment)
-            return bytes(data)
+            if (data := await read_up_to(response, MAX_UPLOAD_BYTES)) is None:
+                raise refusals.too_large(attachment)
+            return data
     raise refusals.gone(attachment)
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import structlog
 
+from adapters.common.recent import Recent
 from adapters.slack import content
 from adapters.slack.directory import Directory
 from adapters.slack.places import Place, Spot
-from adapters.slack.recent import Recent
 from adapters.slack.transport import CALL_TIMEOUT_S, Api, Json, Refused, SlackError, Throttled
 from adapters.slack.wire import SPOKEN_SUBTYPES, Post, Said
 from conversations.port import Quoted

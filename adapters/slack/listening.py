@@ -6,13 +6,14 @@ and closes a retiring connection with payloads still unacknowledged on it.
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
 import aiohttp
 import structlog
 
+from adapters.common.errands import Errands
 from adapters.slack import credentials, failures
 from adapters.slack.transport import Api, SlackError, Throttled, Unanswered
 from engine.kernel.clock import Clock, backoff_s
@@ -33,7 +34,7 @@ class Listening:
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api = api
         self._clock = clock
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._errands = Errands(clock)
         self.fault: Phrase | None = None
         self.gap = asyncio.Event()
         """Set when events come in again, after a time in which some may have been lost."""
@@ -61,7 +62,7 @@ class Listening:
             while True:
                 socket = await self.insist(lambda: self._connect(app_token))
                 opened_at, retired = self._clock.now(), asyncio.Event()
-                self._meanwhile(self._read(socket, take, retired))
+                self._errands.start(self._read(socket, take, retired))
                 self.gap.set()
                 await retired.wait()
                 short_lived = short_lived + 1 if self._clock.now() - opened_at < STEADY_AFTER_S else 0
@@ -69,9 +70,7 @@ class Listening:
                     self._note(Unanswered("socket closed"))
                     await self._clock.sleep(backoff_s(short_lived - 1, most=MAX_OUTAGE_WAIT_S))
         finally:
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._errands.stop()
 
     def _note(self, error: Exception) -> None:
         first, ours = self.fault is None, not isinstance(error, SlackError | Refusal)
@@ -103,7 +102,7 @@ class Listening:
             async for frame in socket:
                 match _decoded(frame):
                     case {"envelope_id": str(envelope_id), "payload": payload}:
-                        self._meanwhile(self._acknowledge(socket, envelope_id, take, payload))
+                        self._errands.start(self._acknowledge(socket, envelope_id, take, payload))
                     case {"type": "disconnect"}:
                         retired.set()
         except (aiohttp.ClientError, OSError) as error:  # Answering a ping, when the other end has gone.
@@ -118,11 +117,6 @@ class Listening:
         if await take(payload):
             with suppress(aiohttp.ClientError, OSError):  # It comes again, with the same key.
                 await socket.send_json({"envelope_id": envelope_id})
-
-    def _meanwhile(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
 
 
 def _decoded(frame: aiohttp.WSMessage) -> Any:

@@ -7,11 +7,11 @@ from functools import partial
 
 import structlog
 
+from adapters.common.recent import Recent
 from adapters.slack import rendering, splitting
 from adapters.slack.directory import Directory
 from adapters.slack.history import History, mark_for
 from adapters.slack.places import Place, Spot
-from adapters.slack.recent import Recent
 from adapters.slack.sending import Sending
 from adapters.slack.streams import Streamed
 from adapters.slack.transport import Api, Refused, SlackError, Throttled

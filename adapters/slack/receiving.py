@@ -4,12 +4,11 @@ Each handler returns once Slack may be told that its payload arrived, and raises
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
-from typing import Any
 
 import structlog
 
+from adapters.common.errands import Errands
 from adapters.slack import content, failures, rendering, views
 from adapters.slack.credentials import Me
 from adapters.slack.directory import LOOKUP_TIMEOUT_S, Directory
@@ -21,16 +20,14 @@ from adapters.slack.transport import Api, SlackError
 from adapters.slack.wire import Asked, Command, Departed, HomeOpened, Origin, Pressed, Said, Submitted
 from conversations.cards import Card
 from conversations.port import Door, Inbound, Message, Outgoing, Press, Sender
-from engine.kernel.clock import Clock, backoff_s
+from engine.kernel.clock import Clock
 from engine.kernel.phrases import Locale, Phrase, language_of
-from engine.kernel.sending import TryLater
 
 NAMES_WITHIN_S = 1.0
 """Of the three seconds that Slack gives us. The commit needs the rest."""
 FORM_NAMES_WITHIN_S = 0.3
 FORM_WITHIN_S = 1.2
 PRESS_WITHIN_S = 2.0
-MAX_ERRAND_ATTEMPTS = 3
 
 log = structlog.get_logger()
 
@@ -56,7 +53,7 @@ class Receiving:
         self._previews = previews
         self._gap = gap
         self._reader = Reader(me, directory, sending.posted)
-        self._errands: set[asyncio.Task[None]] = set()
+        self._errands = Errands(clock)
         self._last_in_line: dict[str, asyncio.Event] = {}
         self._publishing: dict[str, asyncio.Task[None]] = {}
         self.fault: Phrase | None = None
@@ -107,9 +104,7 @@ class Receiving:
             self._refresh_home(opened.user, None)
 
     async def stop(self) -> None:
-        for errand in self._errands:
-            errand.cancel()
-        await asyncio.gather(*self._errands, return_exceptions=True)
+        await self._errands.stop()
 
     async def _wait_in_line(self, channel: str, ids: list[str]) -> None:
         """Look up names side by side with other events, but let none overtake an earlier one of its channel."""
@@ -163,7 +158,7 @@ class Receiving:
         elif reply:
             aside = Spot(origin.channel_id, origin.thread_ts).aside(user)
             outgoing = Outgoing(aside.address, Card.saying(reply), press.key)
-            errand = self._meanwhile(self._persist(lambda: self._sending.send(outgoing)))
+            errand = self._errands.show(lambda: self._sending.send(outgoing))
         else:
             return
         # The button spins until it is acknowledged. While there is time, let it stop with its outcome in view.
@@ -180,27 +175,8 @@ class Receiving:
             sender = self._reader.sender(user)
             await self._sending.publish_home(user, await self._door.home(sender), notice, _locale(sender))
 
-        errand = self._publishing[user] = self._meanwhile(self._persist(publish))
+        errand = self._publishing[user] = self._errands.show(publish)
         return errand
-
-    def _meanwhile(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        errand = asyncio.create_task(work)
-        self._errands.add(errand)
-        errand.add_done_callback(self._errands.discard)
-        return errand
-
-    async def _persist(self, attempt: Callable[[], Awaitable[object]]) -> None:
-        """For what is not in the outbox, and is worth a few tries but no more."""
-        for failures_so_far in range(1, MAX_ERRAND_ATTEMPTS + 1):
-            try:
-                await attempt()
-                return
-            except TryLater as wait:
-                await self._clock.sleep(wait.seconds or backoff_s(failures_so_far))
-            except Exception:
-                log.exception("slack.not_shown")
-                return
-        log.warning("slack.not_shown")
 
 
 def _locale(sender: Sender) -> Locale:

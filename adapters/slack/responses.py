@@ -9,8 +9,8 @@ from http import HTTPStatus
 
 from yarl import URL
 
+from adapters.common.recent import Recent
 from adapters.slack.places import Spot
-from adapters.slack.recent import Recent
 from adapters.slack.transport import CALL_TIMEOUT_S, Api, Json, Refused, Unanswered
 from engine.kernel.clock import Clock
 

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from adapters.common.recent import Recent
 from adapters.slack import failures, files, rendering, views
 from adapters.slack.directory import Directory
 from adapters.slack.history import History, mark_for, metadata
 from adapters.slack.places import TS, Place, Spot
-from adapters.slack.recent import Recent
 from adapters.slack.responses import NONE_LEFT, Responses
 from adapters.slack.transport import CALL_TIMEOUT_S, Api, Json, Refused, SlackError, Throttled
 from conversations.cards import Card

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any
-from urllib.request import getproxies
 
 import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
@@ -15,11 +14,11 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
+from adapters.common.http import new_session
 from engine.kernel.clock import Clock
 from engine.kernel.phrases import Phrase
 
 CALL_TIMEOUT_S = 30.0
-CONNECT_TIMEOUT_S = 10.0
 PING_EVERY_S = 10.0
 USUAL_RETRY_AFTER_S = 1.0
 
@@ -147,12 +146,7 @@ class Api:
     def _connect(self) -> aiohttp.ClientSession:
         """On first use, so that sending needs no start-up. Without it the library opens a session for each call."""
         if self.client.session is None:
-            self.client.session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),  # A burst of sends must not queue a reconnection.
-                cookie_jar=aiohttp.DummyCookieJar(),
-                timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT_S),
-                trust_env="https" in getproxies(),  # It costs a thread hop a call, so only with a proxy.
-            )
+            self.client.session = new_session()
         return self.client.session
 
     async def _answer(self, method: str, asking: Awaitable[AsyncSlackResponse], timeout_s: float) -> AsyncSlackResponse:

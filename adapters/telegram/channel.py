@@ -10,13 +10,14 @@ from http import HTTPStatus
 import structlog
 from telegram.error import InvalidToken, TelegramError
 
+from adapters.common.http import decoded
 from adapters.telegram import downloads, rendering
 from adapters.telegram.failures import fault_for
 from adapters.telegram.listening import Listening
 from adapters.telegram.previews import Previews
 from adapters.telegram.receiving import Receiving
 from adapters.telegram.sending import Sending
-from adapters.telegram.transport import Api, decoded
+from adapters.telegram.transport import Api
 from adapters.telegram.wire import Peer
 from conversations.cards import Card
 from conversations.port import Attachment, Channel, Door, HookRequest, HookResponse, Moved, Outgoing

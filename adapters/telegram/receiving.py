@@ -1,13 +1,13 @@
 """Handing updates to the door, however they arrived, and the calls that go with it."""
 
-import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
 import structlog
 from telegram.error import BadRequest, RetryAfter, TelegramError
 
+from adapters.common.errands import Errands
 from adapters.telegram import rendering
 from adapters.telegram.failures import wait_s
 from adapters.telegram.inbound import Reader
@@ -28,7 +28,7 @@ class Receiving:
         self._clock = clock
         self._door = door
         self._reader = Reader(me)
-        self._errands: set[asyncio.Task[None]] = set()
+        self._errands = Errands(clock)
 
     async def take(self, updates: Sequence[Any]) -> None:
         """When this returns, Telegram may be told that they arrived."""
@@ -38,16 +38,14 @@ class Receiving:
         reply_to = {event.key: reply for event, reply in zip(events, replies, strict=False)}
         for callback_id, event in read:
             if callback_id:
-                self._meanwhile(self._answer(callback_id, reply_to.get(event.key) if event else None))
+                self._errands.start(self._answer(callback_id, reply_to.get(event.key) if event else None))
 
     def publish_menu(self) -> None:
         for language in LANGUAGES:
-            self._meanwhile(self._set_commands(language))
+            self._errands.start(self._set_commands(language))
 
     async def stop(self) -> None:
-        for errand in self._errands:
-            errand.cancel()
-        await asyncio.gather(*self._errands, return_exceptions=True)
+        await self._errands.stop()
 
     def _event(self, update: Any) -> Inbound | None:
         try:
@@ -56,11 +54,6 @@ class Receiving:
             # It would fail in the same way on every redelivery, and hold up all that came after it.
             log.warning("telegram.update_unreadable", error=type(error).__name__)
             return None
-
-    def _meanwhile(self, work: Coroutine[Any, Any, None]) -> None:
-        errand = asyncio.create_task(work)
-        self._errands.add(errand)
-        errand.add_done_callback(self._errands.discard)
 
     async def _answer(self, callback_id: str, reply: str | None) -> None:
         """The button spins until it is answered."""

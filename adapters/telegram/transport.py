@@ -1,6 +1,5 @@
 """Calls to the Bot API. Every URL holds the token, so no error that leaves here quotes one."""
 
-import json
 import logging
 import os
 from collections.abc import AsyncIterator, Mapping
@@ -8,19 +7,17 @@ from contextlib import asynccontextmanager
 from http import HTTPStatus
 from io import BytesIO
 from typing import Any
-from urllib.request import getproxies
 
 import aiohttp
-import orjson
 from telegram import Bot
 from telegram.error import BadRequest, NetworkError
 from telegram.request import BaseRequest, RequestData
 
+from adapters.common.http import decoded, encoded, new_session, read_up_to, within
 from engine.kernel.phrases import Phrase
 
 CALL_TIMEOUT_S = 30.0
 TRANSFER_TIMEOUT_S = 180.0
-CONNECT_TIMEOUT_S = 10.0
 
 Params = dict[str, Any]
 
@@ -46,30 +43,13 @@ class Api:
 
     async def fetch(self, file_path: str, most_bytes: int) -> bytes | None:
         """The file, or None as soon as it proves larger than that."""
-        data = bytearray()
         url = f"{self._bot.base_file_url}/{file_path}"
         async with self._request.open("GET", url, TRANSFER_TIMEOUT_S) as response:
             response.raise_for_status()
-            async for chunk in response.content.iter_any():
-                data += chunk
-                if len(data) > most_bytes:
-                    return None
-        return bytes(data)
+            return await read_up_to(response, most_bytes)
 
     async def close(self) -> None:
         await self._request.shutdown()
-
-
-def decoded(payload: bytes) -> Any:
-    """JSON with any broken characters replaced, so that one bad message does not spoil its batch."""
-    try:
-        return orjson.loads(payload)
-    except orjson.JSONDecodeError:
-        return orjson.loads(_encoded(json.loads(payload.decode(errors="replace"))))
-
-
-def _encoded(value: Any) -> bytes:
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
 class _AiohttpRequest(BaseRequest):
@@ -94,14 +74,9 @@ class _AiohttpRequest(BaseRequest):
         self, method: str, url: str, timeout_s: float, body: Any = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),  # A burst of sends must not queue the next poll.
-                cookie_jar=aiohttp.DummyCookieJar(),
-                trust_env="https" in getproxies(),  # It costs a thread hop a call, so only with a proxy.
-            )
-        timeout = aiohttp.ClientTimeout(total=timeout_s, sock_connect=CONNECT_TIMEOUT_S)
+            self._session = new_session()
         try:
-            async with self._session.request(method, url, data=body, timeout=timeout) as response:
+            async with self._session.request(method, url, data=body, timeout=within(timeout_s)) as response:
                 yield response
         except (aiohttp.ClientError, OSError) as error:
             raise NetworkError(type(error).__name__) from None
@@ -138,7 +113,7 @@ class _AiohttpRequest(BaseRequest):
 
 def _body(request: RequestData) -> aiohttp.Payload | aiohttp.FormData:
     if not request.contains_files:
-        return aiohttp.BytesPayload(_encoded(request.parameters), content_type="application/json")
+        return aiohttp.BytesPayload(encoded(request.parameters), content_type="application/json")
     form = aiohttp.FormData(request.json_parameters, quote_fields=False)
     files: Mapping[str, tuple[str, Any, str]] = request.multipart_data
     for field, (name, data, media_type) in files.items():

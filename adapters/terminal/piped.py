@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import os
+import re
 import select
 from collections.abc import AsyncIterator
 
@@ -13,7 +14,7 @@ async def lines(descriptor: int) -> AsyncIterator[str]:
     decoder = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
     unfinished = ""
     while chunk := await _read(descriptor):
-        *finished, unfinished = (unfinished + decoder.decode(chunk)).split("\n")
+        *finished, unfinished = re.split("\r\n?|\n", unfinished + decoder.decode(chunk))
         for line in finished:
             yield line
     yield unfinished + decoder.decode(b"", final=True)

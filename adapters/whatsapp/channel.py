@@ -9,10 +9,11 @@ from urllib.parse import quote
 
 import structlog
 
+from adapters.common.http import decoded
 from adapters.whatsapp import choices, downloads, failures, proofs, rendering
 from adapters.whatsapp.receiving import Receiving
 from adapters.whatsapp.sending import Sending
-from adapters.whatsapp.transport import Api, GraphError, decoded
+from adapters.whatsapp.transport import Api, GraphError
 from conversations.cards import Card
 from conversations.port import Attachment, Channel, Door, HookRequest, HookResponse, Outgoing, Traits
 from engine.kernel.clock import Clock, backoff_s

@@ -1,28 +1,23 @@
 """Calls to Meta's Graph API. The token goes only to Meta, and no error that leaves here holds it."""
 
-import json
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from io import BytesIO
 from typing import Any
-from urllib.request import getproxies
 
 import aiohttp
-import orjson
 from yarl import URL
 
+from adapters.common.http import decoded, encoded, new_session, read_up_to, within
 from engine.kernel.phrases import shortened
 
-API_ROOT = "https://graph.facebook.com"
 API_VERSION = "v23.0"
 """Used unless the root ends in another."""
 MEDIA_DOMAINS = (".fbsbx.com", ".fbcdn.net", ".whatsapp.net")
 CALL_TIMEOUT_S = 30.0
 TRANSFER_TIMEOUT_S = 180.0
-CONNECT_TIMEOUT_S = 10.0
-KEEP_ALIVE_S = 55.0
 MAX_REDIRECTS = 3
 MAX_DETAIL_CHARS = 200
 
@@ -57,7 +52,7 @@ class Api:
         return await self._call("GET", (self._root / node).with_query(query), CALL_TIMEOUT_S)
 
     async def post_message(self, message: Json, *, timeout_s: float = CALL_TIMEOUT_S) -> Json:
-        body = _encoded({"messaging_product": "whatsapp", **message})
+        body = encoded({"messaging_product": "whatsapp", **message})
         return await self._call(
             "POST", self._messages, timeout_s, aiohttp.BytesPayload(body, content_type="application/json")
         )
@@ -78,7 +73,7 @@ class Api:
             url = self._trusted(url, link)
             async with self._open("GET", url, TRANSFER_TIMEOUT_S) as response:
                 if response.status == HTTPStatus.OK:
-                    return await _read_up_to(response, most_bytes)
+                    return await read_up_to(response, most_bytes)
                 if not (link := response.headers.get("Location", "")):
                     break
         raise GraphError(f"HTTP {response.status}")
@@ -123,14 +118,8 @@ class Api:
         self, method: str, url: URL, timeout_s: float, body: Any = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self._session is None:
-            self._session = aiohttp.ClientSession(
-                # One slow upload must not queue the answers to other people.
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_S),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                headers={"Authorization": f"Bearer {self._token}"},
-                trust_env="https" in getproxies(),  # It costs a thread hop a call, so only with a proxy.
-            )
-        timeout = aiohttp.ClientTimeout(total=timeout_s, sock_connect=CONNECT_TIMEOUT_S)
+            self._session = new_session({"Authorization": f"Bearer {self._token}"})
+        timeout = within(timeout_s)
         try:
             async with self._session.request(method, url, data=body, timeout=timeout, allow_redirects=False) as answer:
                 yield answer
@@ -144,27 +133,3 @@ def error_from(error: Mapping[str, Any], retry_after_s: float | None = None) -> 
     details = data.get("details") if isinstance(data, dict) else None
     detail = str(details or error.get("message") or error.get("title") or "")
     return GraphError(detail, code if isinstance(code, int) else None, error.get("error_subcode"), retry_after_s)
-
-
-def decoded(payload: bytes) -> Any:
-    """JSON with any broken characters replaced, so that one bad message does not spoil its batch."""
-    try:
-        return orjson.loads(payload)
-    except orjson.JSONDecodeError:
-        return orjson.loads(_encoded(json.loads(payload.decode(errors="replace"))))
-
-
-def _encoded(value: Any) -> bytes:
-    try:
-        return orjson.dumps(value)
-    except orjson.JSONEncodeError:  # Half of a surrogate pair.
-        return json.dumps(value, ensure_ascii=False).encode(errors="replace")
-
-
-async def _read_up_to(response: aiohttp.ClientResponse, most_bytes: int) -> bytes | None:
-    data = bytearray()
-    async for chunk in response.content.iter_any():
-        data += chunk
-        if len(data) > most_bytes:
-            return None
-    return bytes(data)

@@ -1,4 +1,4 @@
-"""What the adapter remembers between events. All of it may be forgotten, and none of it grows without end."""
+"""What an adapter remembers between events. All of it may be forgotten, and none of it grows without end."""
 
 from typing import TypeVar
 

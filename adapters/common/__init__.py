@@ -1,0 +1,1 @@
+"""What every platform's adapter needs, and that knows none of them."""
