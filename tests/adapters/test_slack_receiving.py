@@ -262,6 +262,7 @@ def test_the_manifest_is_valid_however_many_commands_there_are(language, public_
     assert written["settings"]["socket_mode_enabled"] == (public_url is None)
 
 
+@pytest.mark.slow
 def test_the_manifest_loads_no_slack_library_and_sending_does_not_load_bolt():
     script = (
         "import sys, adapters.slack.manifest; assert 'slack_sdk' not in sys.modules;"

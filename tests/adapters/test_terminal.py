@@ -85,7 +85,7 @@ def pipe_in(door, tmp_path, monkeypatch):
 
 
 async def test_each_piped_line_is_a_message_and_waits_for_the_one_before(door, pipe_in, capsys):
-    first, second = await pipe_in(new_channel(welcome=Card("Hola")), "\ufeff/ayuda\r\n\r\naño")
+    first, second = await pipe_in(new_channel(welcome=Card("Hola")), "\ufeff/ayuda\r\r\n\raño")
     assert (first.text, second.text, door.waits) == ("/ayuda", "año", [0, 1, 2])
     assert (first.address, first.sender.account, first.private) == (HERE, HERE, True)
     assert capsys.readouterr().out == ""
@@ -209,6 +209,7 @@ def test_no_text_can_send_the_terminal_a_control_code(on_screen):
     assert "Enviar" not in output.getvalue()
 
 
+@pytest.mark.slow
 def test_printing_a_card_does_not_load_the_line_editor():
     check = "import sys, adapters.terminal.render; sys.exit('prompt_toolkit' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True, cwd=Path(__file__).parents[2])

@@ -7,7 +7,7 @@ from aiohttp import web
 from PIL import Image
 from yarl import URL
 
-from adapters.whatsapp.transport import API_ROOT, Api
+from adapters.whatsapp.transport import Api
 from conversations.cards import Card, File
 from conversations.port import MAX_UPLOAD_BYTES, Attachment
 from engine.kernel.refusals import Code, Refusal
@@ -107,7 +107,7 @@ async def test_the_token_follows_no_link_and_no_redirect_away_from_meta(whatsapp
 
 
 def test_only_metas_hosts_over_https_are_trusted_with_the_token():
-    trusts = Api("token", API_ROOT, "1").trusts  # It only compares: nothing is fetched.
+    trusts = Api("token", "https://graph.facebook.com", "1").trusts  # It only compares: nothing is fetched.
     assert trusts(URL("https://lookaside.fbsbx.com/whatsapp_business/attachments/?mid=1"))
     others = ("http://lookaside.fbsbx.com/", "https://fbsbx.com.example/", "https://a.fbsbx.com@b.example/")
     assert not any(trusts(URL(link)) for link in others)

@@ -113,6 +113,18 @@ async def test_setup_tries_each_key_and_keeps_only_those_that_work_for_the_owner
     assert "✓ Telegram: @relevo_bot" in output
 
 
+async def test_after_a_slip_setup_asks_only_for_what_is_to_change(closed_office):
+    office, whatsapp = closed_office, await closed_office.add_whatsapp()
+    unset = {name: None for name in office.env if name.startswith("WHATSAPP") and not name.endswith("ROOT")}
+    first_try = [whatsapp.token, "34910000000", whatsapp.app_secret, whatsapp.verify_token]
+    typed = [*first_try, "", whatsapp.phone_id, "", "", "relevo.example.com", "relevo_pending"]
+    _, output, _ = await office.shell("setup", "WhatsApp", typed="\n".join(typed), **unset)
+
+    assert (output.count("✗"), output.count("✓")) == (1, 1)
+    assert "https://relevo.example.com/hooks/whatsapp" in output
+    assert all(value in (office.home / ".env").read_text() for value in (whatsapp.token, "relevo_pending"))
+
+
 async def test_doctor_gives_the_fix_for_each_fault(closed_office):
     wrong = {"ANTHROPIC_API_KEY": "wrong-key", "TELEGRAM_BOT_TOKEN": "1:wrong-token", "RELEVO_MODLE": "x"}
     code, output, _ = await closed_office.shell("doctor", **wrong)

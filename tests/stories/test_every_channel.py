@@ -1,13 +1,18 @@
 """One contract for every channel, in terms of what a person does and sees."""
 
-import asyncio
+import os
 import re
+from contextlib import asynccontextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+from adapters.terminal.channel import TerminalChannel
+from bot import service
+from tests.office import eventually
 from tests.standins.anthropic import calls, says
-from tests.standins.server import changed, until
+from tests.standins.server import until
 
 
 class OnAPlatform:
@@ -33,44 +38,53 @@ class OnAPlatform:
 
 
 class InTheTerminal:
-    def __init__(self, office, process):
-        self.office, self.process, self.screen = office, process, ""
-        self.reading = asyncio.create_task(self._read())
+    def __init__(self, office, keys, capsys):
+        self.office, self.keys, self.capsys, self._screen = office, keys, capsys, ""
+
+    @property
+    def screen(self):
+        self._screen += self.capsys.readouterr().out
+        return self._screen
 
     @property
     def files(self):
         return [(path.name, path.read_bytes()) for path in map(Path, re.findall("📎 (/.*)", self.screen))]
 
     async def says(self, text):
-        self.process.stdin.write(f"{text}\n".encode())
+        print(text, file=self.keys, flush=True)
 
     async def sends(self, name, data, media_type, caption=""):
         (self.office.home.parent / name).write_bytes(data)
         await self.says(f"@{name} {caption}")
 
     async def presses(self, label):
-        numbers = await until(lambda: re.findall(rf"\[(\d+)\] {label}", self.screen))
-        await self.says(numbers[-1])
-
-    async def _read(self):
-        async for line in self.process.stdout:
-            self.screen += line.decode()
-            changed()
+        await sees(self, f"] {label}")
+        await self.says(re.findall(rf"\[(\d+)\] {label}", self.screen)[-1])
 
 
-@pytest.fixture(
-    params=["telegram", "slack", "signed slack", "whatsapp", pytest.param("terminal", marks=pytest.mark.slow)]
-)
-async def person(request, closed_office):
+@asynccontextmanager
+async def in_the_terminal(office, capsys):
+    """As `relevo` with its input piped, without the wait for a process to start."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as stdin, os.fdopen(writing, "w") as keys, patch("sys.stdin", stdin):
+        terminal = TerminalChannel(locale=office.settings.locale, clock=office.clock, home=office.home)
+        person = InTheTerminal(office, keys, capsys)
+        async with (
+            service.prepared(office.settings, office.clock) as kernel,
+            service.serving(kernel, {"terminal": terminal}),
+        ):
+            await person.says("/review")
+            await sees(person, "nothing to review")
+            yield person
+
+
+@pytest.fixture(params=["telegram", "slack", "signed slack", "whatsapp", "terminal"])
+async def person(request, closed_office, capsys):
     office = closed_office
     office.env["RELEVO_TRANSCRIBE_URL"] = f"{office.venue.url}/hear"
     if request.param == "terminal":
-        person = InTheTerminal(office, await office.spawn())
-        await person.says("/review")
-        await sees(person, "nothing to review", 60)
-        yield person
-        person.process.stdin.close()
-        await person.reading
+        async with in_the_terminal(office, capsys) as person:
+            yield person
         return
     if "slack" in request.param:
         await office.add_slack(signed="signed" in request.param)
@@ -80,8 +94,11 @@ async def person(request, closed_office):
     yield OnAPlatform(office, getattr(office, {"telegram": "ben", "whatsapp": "walt"}.get(request.param, "sara")))
 
 
-async def sees(person, text, seconds=10):
-    await until(lambda: text in person.screen, seconds, f"{text!r} in {person.screen!r}")
+async def sees(person, text):
+    async def is_shown():
+        return text in person.screen
+
+    await eventually(is_shown, f"{text!r} after {person.screen!r}")
 
 
 async def test_a_message_gets_its_answer_and_text_stays_text(person):

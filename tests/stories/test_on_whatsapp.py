@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from tests.office import eventually
 from tests.standins.anthropic import says
-from tests.standins.server import until
 
 HOUR = 3600
 
@@ -164,7 +164,11 @@ async def test_a_decision_that_is_settled_while_its_card_is_half_sent_shows_how_
     office.whatsapp.fail("send", 429, retry_after=60, when=lambda params: params["type"] == "interactive")
     long = {"changed": "changed " * 35, "done": "done " * 55}
     await office.do("decisions.ask", question="Deploy? " * 100, to=office.walt.account, **long)
-    await until(lambda: office.walt.shown and office.clock.slept)
+
+    async def is_half_sent():
+        return office.walt.shown and office.clock.slept
+
+    await eventually(is_half_sent)
 
     await office.do("decisions.answer", decision="D-1", choice="reject")
     await office.later(120)

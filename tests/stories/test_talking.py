@@ -5,6 +5,7 @@ import io
 import pytest
 from PIL import Image
 
+from bot.shell.doctor import doctor
 from storage.tables import Notice
 from tests.standins.anthropic import calls, held, says, together
 from tests.standins.server import until
@@ -301,7 +302,7 @@ async def test_what_we_posted_is_known_to_the_agent_but_keys_and_codes_are_not(o
     assert "rlv_" not in request.text
 
 
-async def test_a_send_that_fails_for_good_is_recorded_and_reported_to_whoever_caused_it(office):
+async def test_a_send_that_fails_for_good_is_recorded_and_reported_to_whoever_caused_it(office, capsys):
     await office.carla.says("/me")
     await office.quiet()
     await office.carla.blocks_bot()
@@ -309,7 +310,8 @@ async def test_a_send_that_fails_for_good_is_recorded_and_reported_to_whoever_ca
 
     assert "could not deliver a message to telegram:1003" in (await office.ben.next_message()).text
     assert [notice.address for notice in await office.rows(Notice, state="failed")] == ["telegram:1003"]
-    assert "did not reach telegram:1003" in (await office.shell("doctor"))[1]
+    assert await doctor(office.settings)
+    assert "did not reach telegram:1003" in capsys.readouterr().out
 
 
 async def test_with_no_model_commands_work_and_talk_explains_how_to_add_one(closed_office):
