@@ -151,7 +151,8 @@ class Commands:
         if typed in self._nouns:
             return self._nouns[typed]
         # Such as /invite, for /member invite.
-        nearest = [command.name for command in self.all if typed in command.spellings][:MAX_SUGGESTIONS]
+        alike = sorted((c for c in self.all if typed in c.spellings), key=lambda command: typed in command.also)
+        nearest = [command.name for command in alike[:MAX_SUGGESTIONS]]
         nearest = nearest or list(map(Phrase.literal, get_close_matches(typed, self._nouns, 1)))
         raise Refusal(
             Code.NOT_FOUND,

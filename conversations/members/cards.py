@@ -91,13 +91,13 @@ def _profile(scene: Scene, me: Profile) -> Card:
         (_("Time zone", "Zona horaria"), me.timezone),
         (_("Reached first at", "Destino preferido"), me.address),
         (_("Accounts", "Cuentas"), ", ".join(me.accounts)),
+        (_("To change these", "Para cambiar estos datos"), _("/help me", "/ayuda yo")),
     )
     buttons = (
         Button(_("Español", "English"), "me.set", {"language": _("es", "en")}),
         Button(_("Link an account", "Vincular una cuenta"), "me.link"),
     )
-    how = _("To change these: /help me", "Para cambiar estos datos: /ayuda yo")
-    return Card(_line(scene, me), (paragraph(how),) if scene.verb == "me.get" else (), fields, buttons=buttons)
+    return Card(_line(scene, me), fields=fields, buttons=buttons)
 
 
 @feature.result("keys.create")

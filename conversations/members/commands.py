@@ -105,6 +105,14 @@ feature.commands += [
         takes="name",
         example=Phrase("deploys scopes=decisions.*", "despliegues alcance=decisions.*"),
     ),
+    Command(Phrase("me keys", "yo claves"), "keys.list", Phrase("Your API keys", "Tus claves de API")),
+    Command(
+        Phrase("me revoke", "yo revocar"),
+        "keys.revoke",
+        Phrase("Stop a key", "Revocar una clave"),
+        "key",
+        Phrase("K-2", "K-2"),
+    ),
     Command(
         Phrase("me secrets", "yo secretos"),
         "secrets.list",
@@ -116,13 +124,5 @@ feature.commands += [
         Phrase("Delete a secret for good", "Borrar un secreto para siempre"),
         takes="name",
         example=Phrase("CRM_TOKEN", "CRM_TOKEN"),
-    ),
-    Command(Phrase("me keys", "yo claves"), "keys.list", Phrase("Your API keys", "Tus claves de API")),
-    Command(
-        Phrase("me revoke", "yo revocar"),
-        "keys.revoke",
-        Phrase("Stop a key", "Revocar una clave"),
-        "key",
-        Phrase("K-2", "K-2"),
     ),
 ]
