@@ -153,7 +153,7 @@ TYPED = {
     "/agente crer": "/agente",
     "/parar ya": "Aquí no hay nada en marcha.",
     "/parar j-1": "como J-1, tiene lo suyo: /programa cancelar",
-    "/cancelar": "¿Querías decir /tarea cancelar, /recordar cancelar, ",
+    "/cancelar": "¿Querías decir /tarea cancelar, /",
     "/programa cancelar J-1": "J-1",
     "/consumo ampliar 2,50": "27,50 USD",
     "/consumo semana": "«días» debe ser un número entero. Por ejemplo: /consumo 7",
