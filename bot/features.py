@@ -62,6 +62,7 @@ MODULES = (
     "conversations.results",
     "conversations.chat.turns",
     "conversations.chat.verbs",
+    "conversations.chat.help",
     "conversations.chat.cards",
     "conversations.review.commands",
     "conversations.review.cards",

@@ -86,7 +86,7 @@ def _terminal(kernel: Kernel, clock: Clock) -> Channel:
 
     locale = kernel.config.locale
     welcome = _welcome(locale, has_model=kernel.part(Model).configured)
-    return TerminalChannel(locale=locale, clock=clock, history=kernel.config.home / "history", welcome=welcome)
+    return TerminalChannel(locale=locale, clock=clock, home=kernel.config.home, welcome=welcome)
 
 
 def _welcome(_: Locale, *, has_model: bool) -> Card:

@@ -46,8 +46,8 @@ def page_of(rows: Sequence[R], limit: int, view: Callable[[R], T], cursor: Calla
 
 
 def zone_named(name: str) -> str:
-    """`Europe/Madrid` for that, or for `madrid`."""
-    zone = _zones().get(folded(name).replace(" ", "_"))
+    """`Europe/Madrid` for that, or for `madrid`. A city may be named in Spanish."""
+    zone = _zones().get(folded(name).replace(" ", "_")) or _spanish_cities().get(folded(name))
     if zone is None:
         raise Refusal(
             Code.INVALID,
@@ -62,6 +62,14 @@ def zone_named(name: str) -> str:
 def _zones() -> dict[str, str]:
     zones = sorted(available_timezones(), reverse=True)
     return {zone.rpartition("/")[2].lower(): zone for zone in zones} | {zone.lower(): zone for zone in zones}
+
+
+@cache
+def _spanish_cities() -> dict[str, str]:
+    from babel import Locale
+
+    known = available_timezones()
+    return {folded(names.get("city", zone)): zone for zone, names in Locale("es").time_zones.items() if zone in known}
 
 
 def moment_in(text: str, *, now: float, zone: str) -> float:

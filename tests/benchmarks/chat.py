@@ -23,6 +23,8 @@ async def of_a_bot(name):
         platform = await adding() if adding else office.telegram
         if adding:
             office.env["TELEGRAM_BOT_TOKEN"] = None
+        if name == "WhatsApp":
+            platform.webhooks.at_once = 40  # As Meta does. One at a time, no two would share a commit.
         people = [platform.person(34600000000 + n, f"P{n}", "en") for n in range(1 + CHATS + BURST)]
         office.env["RELEVO_MEMBERS"] = ",".join(person.account for person in people)
         office.model.thinking = False
