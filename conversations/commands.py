@@ -18,8 +18,16 @@ from engine.kernel.refusals import Code, Refusal
 from engine.kernel.verbs import Verb
 
 MAX_SUGGESTIONS = 3
+MAX_NAME_WORDS = 8
 _PAIR = re.compile(r"(?:--|[—–])?([^\W\d]\w*)=(.*)", re.DOTALL)
 _SIGN = re.compile(r"[=<>~]")
+
+IsName = Callable[[str, str], bool]
+"""Given an argument and some words, whether they name something that it could take."""
+
+
+def _names_nothing(argument: str, text: str) -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Command:
     def fits(self, words: Sequence[Word]) -> bool:
         return self.only is None or bool(re.fullmatch(self.only, words[0].text if words else "", re.IGNORECASE))
 
-    def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
+    def arguments(self, verb: Verb, words: Sequence[Word], is_name: IsName) -> dict[str, Any]:
         """Options may stand before or after the rest of the text, and never inside it."""
         args, names, words = dict(self.fixed), self.takes.split(), self._run_on(words)
         switches = [name for name, parameter in verb.parameters.items() if parameter.default is False]
@@ -80,7 +88,7 @@ class Command:
             elif names:
                 before_pairs = len(names) > 1 and names[1].endswith("=")
                 size = next((n for n, word in enumerate(words) if n and _pair_in(word)), len(words))
-                size = size if before_pairs else 1
+                size = size if before_pairs else _words_in_name(names[0], words[:size], is_name)
                 args[names[0]], words = as_text(words[:size]), words[size:]
             else:
                 raise self._unexpected(words[0])
@@ -162,7 +170,9 @@ class Commands:
             hint=_did_you_mean(*nearest) if nearest else Phrase("/help lists them.", "Con /ayuda ves la lista."),
         )
 
-    def parse(self, catalog: Catalog, words: Sequence[Word]) -> tuple[str, dict[str, Any]]:
+    def parse(
+        self, catalog: Catalog, words: Sequence[Word], is_name: IsName = _names_nothing
+    ) -> tuple[str, dict[str, Any]]:
         """The verb that these words call, and its arguments."""
         noun, rest = self.noun_for(words[0].text), words[1:]
         subs = {word: command for command in self._subs(noun) for word in command.spellings}
@@ -172,7 +182,7 @@ class Commands:
             second, value = second.partition("=")[0], rest[0].text.partition("=")[2]  # As in `/me language=es`.
             rest = [rest[0], Word(value, f"{value} "), *rest[1:]]
         if second in subs and (subs[second].fits(rest[1:]) or len(rest) == 1):
-            return subs[second].verb, subs[second].arguments(catalog.verb(subs[second].verb), rest[1:])
+            return subs[second].verb, subs[second].arguments(catalog.verb(subs[second].verb), rest[1:], is_name)
         # A noun may mean two things: bare, it lists, and with a name it shows that one.
         if len(rest) == 1 and second in ("list", "lista", "listar") and subs:
             rest = []
@@ -180,7 +190,7 @@ class Commands:
         if rest and not option_at(rest, (), (), strict=False):
             command = next((other for other in plain[1:] if other.fits(rest)), plain[0])
         try:
-            return command.verb, command.arguments(catalog.verb(command.verb), rest)
+            return command.verb, command.arguments(catalog.verb(command.verb), rest, is_name)
         except Refusal:
             if nearest := get_close_matches(second, subs, 1):
                 meant = Phrase.literal(f"{words[0].text.lstrip('/')} {nearest[0]}")
@@ -202,6 +212,12 @@ def first_of_each_noun(commands: Iterable[Command]) -> list[Command]:
     for command in commands:
         firsts.setdefault(command.noun, command)
     return list(firsts.values())
+
+
+def _words_in_name(argument: str, words: Sequence[Word], is_name: IsName) -> int:
+    """A name of several words needs no quotes. Where a shorter name begins it, quotes choose that one."""
+    sizes = () if words[0].quoted else range(min(len(words), MAX_NAME_WORDS), 1, -1)
+    return next((size for size in sizes if is_name(argument, as_text(words[:size]))), 1)
 
 
 def _without_trailing_options(

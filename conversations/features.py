@@ -8,11 +8,12 @@ from conversations.cards import Button, Card, File
 from conversations.commands import Command, Commands
 from conversations.document import Span, paragraph
 from conversations.port import Message
+from conversations.words import words_in
 from engine.kernel.catalog import F, Feature
 from engine.kernel.phrases import Locale
 from engine.kernel.tx import Tx
 from engine.kernel.values import Page
-from engine.kernel.verbs import Caller
+from engine.kernel.verbs import Call, Caller
 from storage import files
 from storage.tables import Agent, Member, Notice
 
@@ -100,6 +101,8 @@ class ChatFeature(Feature):
         self.notices: dict[str, NoticeCard] = {}
         self.shortcuts: list[Shortcut] = []
         self.drops: list[Callable[[Tx, Caller, Dropped], DropCall | None]] = []
+        self.names: dict[str, Callable[[Call, str], object]] = {}
+        """By the argument that takes one: finds what has this name, among the things that the caller may see."""
         self.home: list[tuple[str, Mapping[str, Any]]] = []
         """The calls whose results are sections of a member's overview."""
 
@@ -129,3 +132,12 @@ class Repertoire:
         self.shortcuts = [shortcut for feature in chatty for shortcut in feature.shortcuts]
         self.home = [call for feature in chatty for call in feature.home]
         self.drops = [drop for feature in chatty for drop in feature.drops]
+        self._names = {argument: find for feature in chatty for argument, find in feature.names.items()}
+
+    def call_in(self, call: Call, text: str) -> tuple[str, dict[str, Any]]:
+        """The verb that a typed command calls, and its arguments."""
+
+        def is_name(argument: str, words: str) -> bool:
+            return argument in self._names and bool(self._names[argument](call, words))
+
+        return self.commands.parse(call.tx.kernel.catalog, words_in(text), is_name)

@@ -13,13 +13,12 @@ from conversations.chat import hearing
 from conversations.features import DropCall, Repertoire
 from conversations.floods import Floods
 from conversations.port import Bounced, Inbound, Left, Message, Moved, Press
-from conversations.words import words_in
 from engine.kernel import gate, members, outbox
 from engine.kernel.addresses import place_of
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal, unexpected
 from engine.kernel.tx import Tx
-from engine.kernel.verbs import Caller, Via
+from engine.kernel.verbs import Call, Caller, Via
 from engine.tools.members import admission, codes, roster
 from engine.tools.members.roster import Person
 from storage.tables import Account, Action, Member, Presence, Receipt
@@ -122,7 +121,7 @@ def _call_in(tx: Tx, caller: Caller, event: Message | Press) -> tuple[str, Mappi
         return _action(tx, token)
     repertoire = tx.kernel.part(Repertoire)
     if event.addressed and _COMMAND.match(event.text):
-        return repertoire.commands.parse(tx.kernel.catalog, words_in(tx.mask(event.text)))
+        return repertoire.call_in(Call(tx, caller), tx.mask(event.text))
     return next(filter(None, (shortcut(tx, caller, event) for shortcut in repertoire.shortcuts)), None)
 
 

@@ -14,11 +14,12 @@ from engine.kernel.phrases import Locale, Phrase, folded
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller
 from jobs.browser import starting, variables, wording
-from jobs.browser.finding import bot_ref
+from jobs.browser.finding import bot_ref, key_of
 from storage.tables import Notice
-from storage.tables.bots import BotQuestion
+from storage.tables.bots import Bot, BotQuestion
 
 feature = ChatFeature()
+feature.names["bot"] = lambda call, name: call.tx.find(Bot, name_key=key_of(name))
 
 UNQUOTED_ANSWER_S = 3600
 _NAME = Phrase("prices", "precios")

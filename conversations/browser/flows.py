@@ -26,6 +26,7 @@ from storage.tables import Decision, Notice, Run
 from storage.tables.bots import BotQuestion, Flow
 
 feature = ChatFeature()
+feature.names["flow"] = lambda call, name: call.tx.find(Flow, name_key=key_of(name))
 
 MAX_CLEANUP_CHARS = 600
 _NAME = Phrase("orders", "pedidos")

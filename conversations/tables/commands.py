@@ -8,8 +8,10 @@ from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller
+from jobs.tables import reach
 
 feature = ChatFeature()
+feature.names["table"] = reach.find
 
 ROWS_A_CARD = 8
 _SPREADSHEETS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")

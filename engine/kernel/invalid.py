@@ -16,7 +16,7 @@ _KINDS = {
     "int": Phrase("a whole number", "un número entero"),
     "float": Phrase("a number", "un número"),
     "finite": Phrase("a number", "un número"),
-    "bool": Phrase("true or false", "true o false"),
+    "bool": Phrase("true or false", "sí o no (true o false)"),
     "date": Phrase("a date such as 2027-01-14", "una fecha como 2027-01-14"),
     "list": Phrase("a list", "una lista"),
     "dict": Phrase("an object", "un objeto"),

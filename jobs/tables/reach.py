@@ -156,7 +156,6 @@ def check_name_free(call: Call, name: str, *, but: int | None = None) -> None:
 
 
 def _did_you_mean(call: Call, ref: str) -> Phrase | None:
-    """A command takes only the first word of a name with spaces."""
     key, names = columns.name_key(ref), {sheet.folded_name: sheet for sheet in reversed(visible(call))}
     near = [name for name in reversed(names) if name.startswith(key)] or get_close_matches(key, names, 1)
     if not near:

@@ -46,7 +46,7 @@ def double(tx):
     """Copy all that is over and done with, under new ids."""
     tables = {name: SQLModel.metadata.tables[name] for name in HISTORY}
     run, decision, job = (tables[name].c for name in ("run", "decision", "job"))
-    shift = max(tx.execute(select(func.max(t.c.id))).scalar() for t in tables.values() if "id" in t.c)
+    shift = max(tx.execute(select(func.max(t.c.id))).scalar() or 0 for t in tables.values() if "id" in t.c)
     over = {
         "run": run.state.in_(["completed", "cancelled", "failed"]),
         "decision": decision.settled_at.is_not(None),

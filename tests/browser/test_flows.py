@@ -195,3 +195,19 @@ async def test_an_agent_cannot_start_a_bot_unasked_through_a_flow_with_no_review
     assert "Run the bot “prices”" in (await office.ben.next_card()).text
     await office.quiet()
     assert await office.rows(Run, kind="flow") == []
+
+
+@pytest.mark.slow
+async def test_with_no_review_a_second_press_does_not_start_the_bot_again_unasked(office, portal):
+    await make_bot(office, portal, variables="part", captures="price:number")
+    await office.do("flows.create", **ORDERS, bot="prices", review=False)
+    extraction, result = finishes(part="AX-2210", quantity=3), finishes(price=1)
+    office.model.will(extraction, result, extraction)
+    await office.ben.sends("order.pdf", invoice_pdf("AX-2210"), PDF)
+    offer = await office.ben.next_card(RUN_S)
+    for _ in range(2):
+        await office.ben.presses(offer, "orders")
+        await office.quiet(RUN_S)
+
+    assert "already started the bot" in office.ben.chat.shown[-1].text
+    assert len(await bot_runs(office)) == 1

@@ -39,6 +39,20 @@ async def test_the_sample_is_scored_from_any_channel_with_one_card(closed_office
     await sees("Score: 7")
 
 
+async def test_a_name_of_several_words_needs_no_quotes_and_gives_away_no_private_table(office):
+    for name, by in (("Sales", office.ben), ("Sales leads", office.ben), ("Next layoffs", office.carla)):
+        await office.do("tables.create", by=by, name=name, columns="Name")
+
+    async def answer(command):
+        await office.ben.says(command)
+        return (await office.ben.next_message()).text
+
+    await answer("/row add Sales leads Name=Acme")
+    assert "Acme" in await answer("/table sales leads acme")
+    assert "Acme" not in await answer('/table "Sales" leads')
+    assert "no table “Next”" in await answer("/table Next layoffs")
+
+
 async def test_every_example_in_the_help_is_a_valid_call_in_both_languages(office):
     commands = office.kernel.part(Repertoire).commands
     for command in (command for command in commands.all if command.noun in ("table", "row")):

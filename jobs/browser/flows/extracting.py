@@ -114,7 +114,7 @@ def _take(tx: Tx, run: Run, given: dict[str, Any]) -> None:
     values = finishing.output_in(tx, run, given, reviewing.all_optional(flow["fields"]))
     if values is None:
         return
-    if flow["review"]:
+    if reviewing.is_needed(tx, run):
         reviewing.ask(tx, run, values)
         return
     try:

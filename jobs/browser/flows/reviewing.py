@@ -11,7 +11,8 @@ from engine.kernel.briefs import APPROVE, REJECT, Audience, Brief, Option
 from engine.kernel.catalog import Feature
 from engine.kernel.events import DecisionSettled
 from engine.kernel.invalid import refusal_for
-from engine.kernel.phrases import Phrase
+from engine.kernel.phrases import Phrase, joined
+from engine.kernel.refs import run_ref
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.reviews import shown_whole
 from engine.kernel.tx import Tx
@@ -40,17 +41,28 @@ def all_optional(fields: captures.Declared) -> captures.Declared:
     return [{**field, "optional": True} for field in fields]
 
 
+def is_needed(tx: Tx, run: Run) -> bool:
+    """Also in a flow with no review, a document that has started its bot does not start it again unasked."""
+    return bool(run.input["flow"]["review"] or tx.find(Run, key=_handed_key(run)))
+
+
 def ask(tx: Tx, run: Run, values: dict[str, Any]) -> None:
     flow = run.input["flow"]
     bot, missing = tx.find(Bot, id=flow["bot_id"]), _missing(flow["fields"], values)
     details, long = shown_whole(tx, run, {name: "—" if v is None else v for name, v in values.items()}, "fields")
     starts = Phrase("“{name}” starts with them.", "«{name}» empieza con ellos.", name=bot.name) if bot else None
-    lacks = Phrase("I did not find: {names}.", "No encontré: {names}.", names=", ".join(missing))
+    notes = [Phrase("I did not find: {names}.", "No encontré: {names}.", names=", ".join(missing))] if missing else []
+    if earlier := tx.find(Run, key=_handed_key(run)):
+        again = (
+            "This same document already started the bot, in {ref}.",
+            "Este mismo documento ya inició el bot en {ref}.",
+        )
+        notes.append(Phrase(*again, ref=run_ref(earlier.id)))
     # Whoever gave the document has it at hand. Others need it to check against.
     document = (run.input["file"],) if flow["reviewers"] or not run.address else ()
     brief = Brief(
         title=Phrase.literal(f"{flow['name']}: {tx.get(StoredFile, run.input['file']).name}"),
-        changed=lacks if missing else None,
+        changed=joined(notes, " ") if notes else None,
         details=details,
         files=(*long, *document),
         question=Phrase("Are these values right?", "¿Son correctos estos datos?"),
@@ -85,7 +97,14 @@ def hand_on(tx: Tx, run: Run, values: dict[str, Any]) -> dict[str, Any]:
     cleared = gate.clearance(tx.kernel.catalog.verb("bots.run"), starting.stakes_of(Call(tx, caller), bot))
     outcome = gate.submit(tx, caller, "bots.run", args | {"files": [file_ref(run.input["file"])]}, cleared=cleared)
     assert isinstance(outcome, gate.Done)
+    tx.update_where(Run, {"key": _handed_key(run)}, key=None)
+    tx.update(run, key=_handed_key(run))
     return {"values": values, "bot_run": outcome.result["id"]}
+
+
+def _handed_key(run: Run) -> str:
+    """Held by the latest run of a flow that gave this document to its bot."""
+    return f"flow:{run.input['flow']['id']}:{run.input['digest']}"
 
 
 @feature.on(DecisionSettled)
