@@ -4,16 +4,17 @@ from conversations.cards import Button, Card
 from conversations.commands import Command
 from conversations.document import Block, Code, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene
-from engine.kernel.phrases import Locale, Phrase, folded, shortened
+from engine.kernel.phrases import Phrase, folded, shortened
 from engine.kernel.refs import number_in
 from engine.kernel.values import Page
 from jobs.hooks import alerts
+from jobs.hooks.handling import AlertView
 from jobs.hooks.payloads import State
 from jobs.hooks.receiving import hook_ref
-from jobs.hooks.verbs import AlertView, HookView, NewHook
+from jobs.hooks.verbs import HookView, NewHook, runbooks_of
 from jobs.schedules.finding import job_ref
 from storage.tables import Member, Notice
-from storage.tables.jobs import Alert, Hook, Job
+from storage.tables.jobs import Alert, Hook
 
 feature = ChatFeature()
 
@@ -46,8 +47,15 @@ feature.commands += [
             "Crear uno que publique aquí. runbooks= añade botones; job=, bot= o mensaje= inicia un trabajo",
         ),
         takes="name...",
-        example=Phrase("alerts runbooks=restart", "alertas runbooks=reiniciar"),
-        also=("new", "nuevo"),
+        example=Phrase("alerts", "alertas"),
+        also=("new", "nuevo", "add"),
+    ),
+    Command(
+        Phrase("hook edit", "hook editar"),
+        "hooks.edit",
+        Phrase("Set its runbooks=, or to= for where it posts", "Fijar sus runbooks=, o para= dónde publica"),
+        "hook...",
+        Phrase("H-1 runbooks=restart", "H-1 runbooks=reiniciar"),
     ),
     Command(
         Phrase("hook delete", "hook eliminar"),
@@ -55,6 +63,7 @@ feature.commands += [
         Phrase("Delete one", "Eliminar uno"),
         "hook...",
         Phrase("H-1", "H-1"),
+        also=("remove", "borrar"),
     ),
 ]
 
@@ -68,7 +77,24 @@ def _new_hook(scene: Scene, hook: NewHook) -> Card:
         "Envía JSON a esta dirección con el token de abajo, como bearer o como secreto de GitHub. El token solo se "
         "muestra esta vez.",
     )
-    return Card(f"{hook.id} · {hook.name}", (paragraph(how), Code(hook.url), Code(hook.token)))
+    text: list[Block] = [paragraph(how), Code(hook.url), Code(hook.token)]
+    if not scene.tx.kernel.config.public_url:
+        root = _(
+            "Put this Relevo's own address before that path. With RELEVO_PUBLIC_URL set, it is shown in full.",
+            "Pon delante de esa ruta la dirección de este Relevo. Con RELEVO_PUBLIC_URL definida, sale completa.",
+        )
+        text.append(paragraph(root))
+    return Card(f"{hook.id} · {hook.name}", tuple(text))
+
+
+def _summary(hook: HookView) -> str:
+    runbooks = [f"▶ {ref}" for ref in hook.runbooks]
+    return " · ".join(filter(None, (hook.id, hook.name, hook.to, hook.starts, *runbooks)))
+
+
+@feature.result("hooks.edit")
+def _edited(scene: Scene, hook: HookView) -> Card:
+    return Card.saying(_summary(hook))
 
 
 @feature.result("hooks.list")
@@ -78,7 +104,7 @@ def _hooks(scene: Scene, page: Page[HookView]) -> Card:
         return Card.saying(
             _("There are no hooks. Try: /hook create alerts", "No hay hooks. Prueba: /hook crear alertas")
         )
-    lines = [" · ".join(filter(None, (hook.id, hook.name, hook.to, hook.starts))) for hook in page.items]
+    lines = [_summary(hook) for hook in page.items]
     opens = [Button(hook.id, "alerts.list", {"hook": hook.id, "limit": 8}) for hook in page.items]
     return Card("Hooks", (bullets(lines),), buttons=(*opens, *scene.more(page)))
 
@@ -165,8 +191,8 @@ def _storm(scene: Scene, hook: Hook, storm: Alert) -> Card:
 
 def _line(alert: Alert) -> str:
     content = alert.content
-    detail = content["lines"][0] if content["lines"] else " ".join(content["labels"].values()) or content["raw"]
-    return shortened(" · ".join(filter(None, (content["title"], detail))), 120)
+    detail = content["lines"][0] if content["lines"] else content["raw"]
+    return shortened(" · ".join(filter(None, (content["title"], *list(content["labels"].values())[:3], detail))), 120)
 
 
 def _handling(scene: Scene, alert: Alert) -> list[str]:
@@ -180,19 +206,17 @@ def _handling(scene: Scene, alert: Alert) -> list[str]:
 
 
 def _actions(scene: Scene, alert: Alert) -> list[Button]:
-    _: Locale = scene.locale
-    it = {"alert": f"E-{alert.id}"}
-    return [
-        *([Button(_("Acknowledge", "Me encargo"), "alerts.acknowledge", it, "primary")] * (not alert.acknowledged_by)),
-        Button(_("Snooze 4 h", "Posponer 4 h"), "alerts.snooze", it),
-        Button(_("Ask the agent", "Preguntar al agente"), "alerts.ask", it),
-    ]
+    _, it, buttons = scene.locale, {"alert": f"E-{alert.id}"}, []
+    if not alert.acknowledged_by:
+        buttons.append(Button(_("Acknowledge", "Me encargo"), "alerts.acknowledge", it, "primary"))
+    buttons.append(Button(_("Snooze 4 h", "Posponer 4 h"), "alerts.snooze", it))
+    return [*buttons, Button(_("Ask the agent", "Preguntar al agente"), "alerts.ask", it)]
 
 
 def _runbooks(scene: Scene, hook: Hook, alert: Alert) -> list[Button]:
     """A runbook's inputs come from the alert's labels of the same names, and its button shows them."""
     labels, buttons = {folded(name): value for name, value in alert.content["labels"].items()}, []
-    for job in filter(None, (scene.tx.find(Job, id=job_id) for job_id in hook.runbooks)):
+    for job in runbooks_of(scene.tx, hook):
         inputs = {item["name"]: labels[folded(item["name"])] for item in job.inputs if folded(item["name"]) in labels}
         if all(item["name"] in inputs or item["default"] is not None for item in job.inputs):
             label = shortened(" ".join([f"▶ {job.name}", *inputs.values()]), 60)

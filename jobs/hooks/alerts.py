@@ -54,11 +54,13 @@ def _goes_on(tx: Tx, earlier: Alert, report: Report) -> bool:
 
 def _update(tx: Tx, hook: Hook, earlier: Alert, state: State, content: dict[str, object]) -> None:
     again = earlier.state == State.RESOLVED and state == State.FIRING
+    # A pull request that is pushed to reads the same, and has not happened twice.
+    repeated = state == State.NEWS and content == earlier.content and "status" not in earlier.content["labels"]
     alert = tx.update(
         earlier,
         state=state,
         content=content,
-        repeats=earlier.repeats + (state == State.NEWS and content == earlier.content),
+        repeats=earlier.repeats + repeated,
         acknowledged_by=None if again else earlier.acknowledged_by,
         changed_at=tx.now,
     )

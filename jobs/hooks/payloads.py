@@ -14,6 +14,8 @@ MAX_LINES = 10
 MAX_LINE_CHARS = 300
 MAX_RAW_CHARS = 1500
 MAX_LABELS = 20
+_TITLES = ("title", "subject", "summary", "text", "message", "name", "event")
+_PROSE = ("summary", "description", "message")
 _GOOD, _BAD = ("success",), ("failure", "error", "timed_out", "startup_failure")
 
 
@@ -44,7 +46,7 @@ def read(payload: Any, github_event: str | None) -> Report | None:
         return _from_github(github_event, payload)
     if _text(payload, "groupKey") and isinstance(_at(payload, "alerts"), list):
         return _from_alertmanager(payload)
-    title = next(filter(None, (_text(payload, name) for name in ("title", "subject", "name", "event"))), "")
+    title = next(filter(None, (_text(payload, name) for name in _TITLES)), "")
     whole = orjson.dumps(payload, option=orjson.OPT_INDENT_2).decode()
     return Report(digest(whole), State.NEWS, title, raw=whole[:MAX_RAW_CHARS] + "…" * (len(whole) > MAX_RAW_CHARS))
 
@@ -53,9 +55,11 @@ def _from_alertmanager(payload: dict[str, Any]) -> Report:
     common, resolved = _labels(_at(payload, "commonLabels")), payload.get("status") == "resolved"
     alerts = [alert for alert in payload["alerts"] if resolved or _at(alert, "status") != "resolved"]
 
+    shared = [text for name in _PROSE if (text := _text(payload, "commonAnnotations", name))]
+
     def line(alert: Any) -> str:
         own = " ".join(f"{name}={value}" for name, value in _labels(_at(alert, "labels")).items() if name not in common)
-        said = [_text(alert, "annotations", name) for name in ("summary", "description", "message")]
+        said = [text for name in _PROSE if (text := _text(alert, "annotations", name)) not in shared]
         return shortened(" · ".join(filter(None, (own, *said))), MAX_LINE_CHARS)
 
     title = common.get("alertname") or " ".join(_labels(_at(payload, "groupLabels")).values())
@@ -63,7 +67,7 @@ def _from_alertmanager(payload: dict[str, Any]) -> Report:
         key=digest(str(payload["groupKey"])),
         state=State.RESOLVED if resolved else State.FIRING,
         title=title,
-        lines=list(filter(None, map(line, alerts[:MAX_LINES]))),
+        lines=[*shared, *filter(None, map(line, alerts[:MAX_LINES]))],
         more=max(0, len(alerts) - MAX_LINES),
         labels={name: value for name, value in common.items() if name != "alertname"},
         url=_link(_at(payload, "commonAnnotations", "runbook_url"))
@@ -82,17 +86,16 @@ def _from_github(event: str, payload: dict[str, Any]) -> Report | None:
         return Report(digest(f"{repository} {about}"), state, title, lines[:MAX_LINES], left_out, found, _link(url))
 
     match event:
-        case "workflow_run" | "deployment_status":
+        case "workflow_run" | "workflow_job" | "check_run" | "check_suite" | "deployment_status":
             run = payload.get(event)
             outcome = _text(run, "conclusion") or _text(run, "state")
-            name, branch = _text(run, "name") or _text(run, "environment"), _text(run, "head_branch")
+            name = _text(run, "name") or _text(run, "environment") or _text(run, "app", "name")
+            branch = _text(run, "head_branch") or _text(run, "check_suite", "head_branch")
             if outcome not in (*_GOOD, *_BAD):
                 return None
             lines = [_text(run, "display_title") or _text(run, "description")]
-            url, state = (
-                _at(run, "html_url") or _at(run, "target_url"),
-                State.FIRING if outcome in _BAD else State.RESOLVED,
-            )
+            url = _at(run, "html_url") or _at(run, "target_url")
+            state = State.FIRING if outcome in _BAD else State.RESOLVED
             return report(f"{event} {name} {branch}", name, lines, url, state, branch=branch)
         case "pull_request" | "issues":
             item = payload.get("pull_request") or payload.get("issue")

@@ -1,14 +1,13 @@
+"""The verbs that make, change and delete hooks."""
+
 import secrets
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated, Any
 
-import orjson
 from pydantic import StringConstraints
 from sqlmodel import col
 
-from engine.agents import inbox, prompt
-from engine.kernel import gate, members, outbox
+from engine.kernel import gate, members
 from engine.kernel.addresses import place_of
 from engine.kernel.catalog import Feature
 from engine.kernel.events import AddressMoved, Happened
@@ -17,14 +16,12 @@ from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, is_admin
 from engine.kernel.tx import Tx
-from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Names, Page, Switch, local_time, moment_in, page_of
-from engine.kernel.verbs import NO_AGENT, Call, Effect, Stakes, Via
+from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Names, Page, Switch, page_of
+from engine.kernel.verbs import NO_AGENT, Call, Effect, Stakes
 from engine.tools.messages import destinations
-from jobs.hooks import alerts
-from jobs.hooks.payloads import State
 from jobs.hooks.receiving import hook_ref
-from storage.tables import Copy, Member
-from storage.tables.jobs import Alert, Hook
+from storage.tables import Member
+from storage.tables.jobs import Hook, Job
 
 feature = Feature()
 
@@ -38,20 +35,13 @@ class HookView:
     url: str
     to: str | None
     starts: str | None
+    runbooks: list[str]
     member: str
 
 
 @dataclass(frozen=True)
 class NewHook(HookView):
     token: str
-
-
-@dataclass(frozen=True)
-class AlertView:
-    id: str
-    state: State
-    title: str
-    at: datetime
 
 
 @feature.verb(
@@ -95,16 +85,29 @@ def create(
         member_id=call.member.id,
         sealed_token=tx.kernel.vault.seal(token),
         address=address if post or (post is None and not starts) else None,
-        runbooks=[number_in(_id_from(call, "jobs.get", job=runbook), "J") for runbook in runbooks or ()],
+        runbooks=_job_ids(call, runbooks or []),
         created_at=tx.now,
         **starts,
     )
+    if message:
+        tx.update_where(Job, {"id": number_in(job or "", "J")}, under=_topic_of(hook))
     return NewHook(**vars(_view(tx, hook)), token=token)
+
+
+@feature.verb("hooks.edit", needs=Permission.HOOK_MANAGE, effect=Effect.REVERSIBLE, callers=NO_AGENT, private=True)
+def edit(call: Call, hook: Name, runbooks: Names | None = None, to: Name | None = None) -> HookView:
+    """Change where a hook posts, or its `runbooks`, which "none" takes away. Its URL and token stay."""
+    found = named(call, hook)
+    if to:
+        found = call.tx.update(found, address=destinations.address_of(call, to))
+    if runbooks is not None:
+        found = call.tx.update(found, runbooks=_job_ids(call, runbooks))
+    return _view(call.tx, found)
 
 
 @feature.verb("hooks.list", needs=Permission.HOOK_MANAGE, effect=Effect.READ, private=True)
 def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Cursor = "0") -> Page[HookView]:
-    """List your hooks. Admins see everyone's."""
+    """List your inbound webhooks. Admins see everyone's. Only a person can make one, with /hook create NAME."""
     own = [] if is_admin(call.member) else [col(Hook.member_id) == call.member.id]
     rows = call.tx.select(Hook, col(Hook.id) > int(cursor), *own, limit=limit + 1)
     return page_of(rows, limit, lambda hook: _view(call.tx, hook), lambda hook: hook.id)
@@ -113,67 +116,21 @@ def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Cursor = "0") -> Page[Ho
 @feature.verb("hooks.get", needs=Permission.HOOK_MANAGE, effect=Effect.READ)
 def get(call: Call, hook: Name) -> HookView:
     """Get a hook, without its token."""
-    return _view(call.tx, _named(call, hook, readers_too=True))
+    return _view(call.tx, named(call, hook, readers_too=True))
 
 
 def _of_deleting(call: Call, hook: str) -> Stakes:
-    name = _named(call, hook).name
+    name = named(call, hook).name
     return Stakes(Effect.IRREVERSIBLE, Phrase("Delete the hook “{name}”", "Eliminar el hook «{name}»", name=name))
 
 
 @feature.verb("hooks.delete", needs=Permission.HOOK_MANAGE, effect=_of_deleting)
 def delete(call: Call, hook: Name) -> HookView:
-    """Delete a hook, with its alerts. Its URL stops working."""
-    found = _named(call, hook)
+    """Delete a hook, with its alerts. Its URL stops working, and the job that its `message` made is archived."""
+    found = named(call, hook)
     call.tx.delete(Hook, id=found.id)
-    call.tx.emit(Happened(f"hook:{hook_ref(found.id)}", "The hook was deleted."))
+    call.tx.emit(Happened(_topic_of(found), "The hook was deleted.", {"closed": True}))
     return _view(call.tx, found)
-
-
-@feature.verb("alerts.list", needs=Permission.HOOK_MANAGE, effect=Effect.READ)
-def list_alerts(call: Call, hook: Name, limit: Limit = PAGE_SIZE, cursor: Cursor | None = None) -> Page[AlertView]:
-    """List what a hook has reported, newest first."""
-    found = _named(call, hook, readers_too=True)
-    where = [col(Alert.hook_id) == found.id, col(Alert.state) != State.STORM]
-    where += [col(Alert.id) < int(cursor)] if cursor else []
-    rows = call.tx.select(Alert, *where, order_by=[col(Alert.id).desc()], limit=limit + 1)
-    return page_of(rows, limit, lambda alert: _alert_view(call, alert), lambda alert: alert.id)
-
-
-@feature.verb("alerts.get", needs=Permission.HOOK_MANAGE, effect=Effect.READ)
-def get_alert(call: Call, alert: Name) -> AlertView:
-    """Get one alert."""
-    return _alert_view(call, _alert(call, alert))
-
-
-@feature.verb("alerts.acknowledge", needs=Permission.HOOK_MANAGE, effect=Effect.REVERSIBLE, callers=NO_AGENT)
-def acknowledge(call: Call, alert: Name) -> AlertView:
-    """Say that you are on it. It is not brought up again while it lasts."""
-    found = _alert(call, alert)
-    return _changed(call, found, acknowledged_by=found.acknowledged_by or call.member.id)
-
-
-@feature.verb("alerts.snooze", needs=Permission.HOOK_MANAGE, effect=Effect.REVERSIBLE, callers=NO_AGENT)
-def snooze(call: Call, alert: Name, until: Name = "4h") -> AlertView:
-    """Post nothing new about an alert until then, even if it resolves and fires again."""
-    zone = members.locale_of(call.tx, call.member).zone
-    return _changed(call, _alert(call, alert), snoozed_until=moment_in(until, now=call.tx.now, zone=zone))
-
-
-@feature.verb("alerts.ask", needs=Permission.AGENT_RUN, effect=Effect.REVERSIBLE, callers=frozenset({Via.CHAT}))
-def ask(call: Call, alert: Name) -> AlertView:
-    """Have the agent of this chat look into an alert."""
-    tx, caller, found = call.tx, call.caller, _alert(call, alert)
-    inside = tx.select(Alert, col(Alert.storm_id) == found.id, limit=50) or [found]
-    data = orjson.dumps([{"state": each.state, **each.content} for each in inside]).decode()
-    words = members.locale_of(tx, call.member)(
-        "What does this alert mean, and what should we do?", "¿Qué significa esta alerta y qué deberíamos hacer?"
-    )
-    blocks = [prompt.tagged("data", data, of="an alert"), prompt.tagged("message", words, **{"from": call.member.name})]
-    conversation = tx.update(inbox.conversation_at(tx, caller.address or ""), private=caller.private)
-    card = tx.find(Copy, subject=alerts.subject_of(found), address=caller.address)
-    inbox.deliver(tx, conversation.id, call.member.id, blocks, message_id=card.message_id if card else None)
-    return _alert_view(call, found)
 
 
 @feature.on(AddressMoved)
@@ -188,21 +145,38 @@ def _id_from(call: Call, verb: str, **args: Any) -> str:
     return str(outcome.result["id"])
 
 
-def _named(call: Call, ref: str, *, readers_too: bool = False) -> Hook:
+def _job_ids(call: Call, refs: list[str]) -> list[int | None]:
+    named = [ref for ref in refs if folded(ref) not in ("none", "ninguno")]
+    return [number_in(_id_from(call, "jobs.get", job=ref), "J") for ref in named]
+
+
+def _topic_of(hook: Hook) -> str:
+    return f"hook:{hook_ref(hook.id)}"
+
+
+def named(call: Call, ref: str, *, readers_too: bool = False) -> Hook:
     hooks = call.tx.find_all(Hook, id=number_in(ref, "H"))
     hooks = hooks or [hook for hook in call.tx.find_all(Hook) if folded(hook.name) == folded(ref)]
-    found = [hook for hook in hooks if _is_open_to(call, hook, readers_too)]
-    if len(found) != 1:
+    found = [hook for hook in hooks if is_open_to(call, hook, readers_too)]
+    if len(found) > 1:
+        raise Refusal(
+            Code.INVALID,
+            "Several hooks are called “{name}”. Say which: {refs}.",
+            "Hay varios hooks que se llaman «{name}». Indica cuál: {refs}.",
+            name=found[0].name,
+            refs=", ".join(hook_ref(hook.id) for hook in found[-10:]),
+        )
+    if not found:
         raise Refusal(
             Code.NOT_FOUND,
-            "No single hook that you can reach here is “{ref}”. /hook lists yours, with their ids.",
-            "Aquí no tienes un único hook «{ref}». Con /hook ves los tuyos y sus identificadores.",
+            "There is no hook “{ref}” that you can reach here. /hook lists yours.",
+            "Aquí no tienes ningún hook «{ref}». Con /hook ves los tuyos.",
             ref=shortened(ref, 60),
         )
     return found[0]
 
 
-def _is_open_to(call: Call, hook: Hook, readers_too: bool) -> bool:
+def is_open_to(call: Call, hook: Hook, readers_too: bool) -> bool:
     manages = hook.member_id == call.member.id or is_admin(call.member)
     if not readers_too:
         return manages
@@ -211,34 +185,13 @@ def _is_open_to(call: Call, hook: Hook, readers_too: bool) -> bool:
     return manages or members.is_at(call.tx, call.member, hook.address or "")
 
 
-def _alert(call: Call, ref: str) -> Alert:
-    alert = call.tx.find(Alert, id=number_in(ref, "E"))
-    if alert is None or not _is_open_to(call, call.tx.get(Hook, alert.hook_id), True):
-        raise Refusal(
-            Code.NOT_FOUND,
-            "There is no alert {ref} that you can reach here.",
-            "Aquí no tienes ninguna alerta {ref}.",
-            ref=shortened(ref, 30),
-        )
-    return alert
-
-
-def _changed(call: Call, alert: Alert, **values: Any) -> AlertView:
-    """What is done to a storm is done to all that it holds."""
-    call.tx.update_where(Alert, {"storm_id": alert.id}, **values)
-    outbox.refresh(call.tx, alerts.subject_of(alert), alerts.CARD, {"alert": alert.id})
-    return _alert_view(call, call.tx.update(alert, **values))
-
-
 def _view(tx: Tx, hook: Hook) -> HookView:
     ref = hook_ref(hook.id)
     url = f"{tx.kernel.config.public_url or ''}/hooks/in/{ref}"
-    return HookView(
-        ref, hook.name, url, hook.address, next(iter(hook.args.values()), None), tx.get(Member, hook.member_id).handle
-    )
+    starts, runbooks = next(iter(hook.args.values()), None), [f"J-{job.id}" for job in runbooks_of(tx, hook)]
+    return HookView(ref, hook.name, url, hook.address, starts, runbooks, tx.get(Member, hook.member_id).handle)
 
 
-def _alert_view(call: Call, alert: Alert) -> AlertView:
-    title = alert.content.get("title") or shortened(alert.content.get("raw", ""), 80)
-    zone = members.locale_of(call.tx, call.member).zone
-    return AlertView(f"E-{alert.id}", State(alert.state), title, local_time(alert.changed_at, zone))
+def runbooks_of(tx: Tx, hook: Hook) -> list[Job]:
+    jobs = (tx.find(Job, id=job_id) for job_id in hook.runbooks)
+    return [job for job in jobs if job and job.state != "archived"]

@@ -82,8 +82,8 @@ async def test_a_real_alertmanager_fires_and_resolves_one_card(closed_office, tm
     try:
         await eventually(tell, "Alertmanager to start")
         card = await office.channel.next_card(30)
-        await card.shows("instance=db-2 · 91% full", 30)
-        assert "DiskFull" in card.text
+        await card.shows("instance=db-2", 30)
+        assert card.text.startswith("🔴 DiskFull\n• 91% full\n")
         now = datetime.now(UTC)
         await tell(startsAt=(now - timedelta(minutes=1)).isoformat(), endsAt=now.isoformat())
         await card.shows("resolved on", 30)
@@ -149,16 +149,16 @@ async def test_an_alert_offers_its_runbooks_with_its_labels_as_their_inputs(offi
 
 
 @pytest.mark.every_storage
-async def test_a_storm_of_a_thousand_alerts_is_a_handful_of_messages(office):
-    post = await hook_to(office)
-    for start in range(0, 1000, 50):
+async def test_a_storm_of_alerts_is_a_handful_of_messages(office, storage):
+    post, count = await hook_to(office), 1000 if storage == "sqlite" else 100  # The others add only their races.
+    for start in range(0, count, 50):
         await asyncio.gather(*(post(group(instance=f"web-{n}")) for n in range(start, start + 50)))
     await office.later(5)
     await office.quiet()
 
     *cards, storm = office.ben.chat.shown
     assert len(cards) == 4
-    assert "ops: 996 more in a burst" in storm.text
+    assert f"ops: {count - 4} more in a burst" in storm.text
     assert len(storm.edits) < 40
 
 
@@ -238,3 +238,44 @@ async def test_a_payloads_inputs_are_only_data_to_a_job_that_takes_none_and_its_
     await office.quiet()
 
     assert ["It failed." in message.text for message in office.ben.chat.shown] == [True]
+
+
+def test_what_a_groups_alerts_have_in_common_is_said_once():
+    alerts = [
+        {"labels": {"instance": host}, "annotations": {"summary": "Errors above 5%", "description": f"{host} is slow"}}
+        for host in ("a", "b")
+    ]
+    payload = {"groupKey": "x", "commonAnnotations": {"summary": "Errors above 5%"}, "alerts": alerts}
+
+    assert payloads.read(payload, None).lines == ["Errors above 5%", "instance=a · a is slow", "instance=b · b is slow"]
+
+
+@pytest.mark.parametrize("event", ["workflow_job", "check_run", "check_suite"])
+def test_a_github_check_is_reported_only_once_it_has_ended(event):
+    assert payloads.read({event: {"name": "build", "status": "queued", "conclusion": None}}, event) is None
+    assert payloads.read({event: {"name": "build", "conclusion": "failure"}}, event).state == "firing"
+
+
+async def test_a_runbook_is_added_to_a_hook_that_keeps_its_token_and_the_agent_is_told_of_it(office):
+    post = await hook_to(office)
+    await office.ben.says("/job runbook triage Read its status page inputs=service")
+    assert "/job run J-1 service=…" in (await office.ben.next_message()).text
+    await office.ben.says("/hook edit ops runbooks=triage")
+    assert (await office.ben.next_message()).text.endswith("▶ J-1")
+    await post(group(service="api"))
+
+    assert "▶ triage api" in (await office.ben.next_card()).buttons
+    alert = await office.do("alerts.get", alert="E-1")
+    assert (alert["report"]["lines"], alert["runbooks"]) == (["Disk is 91% full"], ["J-1 triage"])
+
+
+async def test_deleting_a_hook_archives_the_job_that_it_made_and_no_other(office):
+    await office.ana.says("/hook crear tickets mensaje=Resume este ticket")
+    await office.quiet()
+    await office.do("jobs.create", name="Note", verb="agents.list")
+    await office.do("hooks.create", name="notes", job="note")
+    for name in ("tickets", "notes"):
+        await office.do("hooks.delete", hook=name)
+
+    made, other = [await office.do("jobs.get", job=job) for job in ("J-1", "J-2")]
+    assert (made["message"], made["state"], other["state"]) == ("Resume este ticket", "archived", "active")
