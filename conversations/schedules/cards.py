@@ -16,6 +16,7 @@ from engine.kernel.values import Page
 from jobs.schedules.finding import State
 from jobs.schedules.verbs import Preview, Started
 from jobs.schedules.views import Firing, JobSummary, JobView, how_to_run
+from storage.tables import Account, Member
 from storage.tables.jobs import Job
 
 feature = ChatFeature()
@@ -27,10 +28,9 @@ _STATES = {
     State.ARCHIVED: Phrase("archived", "archivada"),
 }
 _NOTIFY = {
-    "always": Phrase("always", "siempre"),
-    "change": Phrase("when the result changes", "cuando cambia el resultado"),
-    "match": Phrase("when the pattern shows", "cuando aparece el patrón"),
-    "never": Phrase("never", "nunca"),
+    "change": Phrase("It posts when the result changes.", "Publica cuando cambia el resultado."),
+    "match": Phrase("It posts when the pattern shows.", "Publica cuando aparece el patrón."),
+    "never": Phrase("It posts nothing, not even errors.", "No publica nada, ni siquiera los errores."),
 }
 
 
@@ -54,7 +54,9 @@ def _when(scene: Scene, job: JobSummary) -> list[Block]:
     """The schedule said back, with its zone and next times, so that a misreading shows at once."""
     _ = scene.locale
     if job.when is None:
-        return [paragraph(_("It runs when someone starts it.", "Se ejecuta cuando alguien la inicia."))]
+        stored = scene.tx.find(Job, id=number_in(job.id, "J"))
+        how = _.say(how_to_run(job.id, stored.inputs if stored and _name(scene, job) else []))
+        return [paragraph(_("It has no schedule. {how}", "No tiene horario. {how}", how=how))]
     lines = [f"{job.when[0].upper()}{job.when[1:]} ({job.timezone})."]
     if job.next and not (job.schedule or "")[:4].isdecimal():
         lines.append(_("Next: {times}.", "Próximas: {times}.", times=" · ".join(_times(_, job.next, job.timezone))))
@@ -63,10 +65,15 @@ def _when(scene: Scene, job: JobSummary) -> list[Block]:
     if job.max_runs:
         lines.append(_("{n:# run|# runs} in all.", "{n:# ejecución|# ejecuciones} en total.", n=job.max_runs))
     if job.notify != "always":
-        lines.append(_("It posts {when}.", "Publica {when}.", when=_NOTIFY[job.notify]))
+        lines.append(_.say(_NOTIFY[job.notify]))
     if job.to != scene.address:
-        lines.append(_("To: {to}", "Destino: {to}", to=job.to))
+        lines.append(_("To: {to}", "Destino: {to}", to=_destination(scene, job.to)))
     return [paragraph("\n".join(lines))]
+
+
+def _destination(scene: Scene, address: str) -> str:
+    account = scene.tx.find(Account, id=address, address=address)
+    return f"{scene.tx.get(Member, account.member_id).name} ({address})" if account else address
 
 
 def _button(label: str, verb: str, job: JobSummary, **more: object) -> Button:
@@ -165,7 +172,7 @@ def _job(scene: Scene, job: JobView) -> Card:
             _button(sharing, "share", job, on=not job.shared),
             _button(_("Archive", "Archivar"), "archive", job),
         ]
-    how = [paragraph(_.say(how_to_run(job.id, job.inputs)))] if job.inputs else []
+    how = [paragraph(_.say(how_to_run(job.id, job.inputs)))] if job.inputs and job.when else []
     stored = scene.tx.find(Job, id=number_in(job.id, "J"))
     return Card(
         _title(scene, job),

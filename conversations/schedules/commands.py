@@ -19,12 +19,21 @@ _HOW_OFTEN = re.compile(
 
 
 def _how_often_and_pattern(args: dict[str, Any]) -> dict[str, Any]:
-    """`10m price`, either of which may be left out."""
-    rest = args.pop("pattern", "")
+    """`URL 10m price`. The last two may be left out, and the URL may come after how often."""
+    words = [*args.pop("url", "").split(), *args.pop("pattern", "").split(" ")]
+    at = next((n for n, word in enumerate(words) if "://" in word), 0)
+    url, rest = words.pop(at), " ".join(words).strip()
     found = None if "every" in args else _HOW_OFTEN.match(rest)
     if found and (found["plain"] or found.end() < len(rest)):
         args["every"], rest = found["plain"] or found["quoted"], rest[found.end() :].strip().strip('"“”«»')
-    return args | ({"pattern": rest} if rest else {})
+    return args | {name: value for name, value in {"url": url, "pattern": rest}.items() if value}
+
+
+def _something_to_change(args: dict[str, Any]) -> dict[str, Any]:
+    """With nothing, the job is left out too, so that the example is shown. `every=10m` is how /watch takes it."""
+    if "schedule" in args:
+        args["schedule"] = re.sub(r"(?i)^(every|cada)=", r"\1 ", args["schedule"])
+    return args if len(args) > 1 else {}
 
 
 def _about_one(
@@ -86,6 +95,20 @@ feature.commands += [
         also=("new", "nueva", "nuevo", "add"),
     ),
     _about_one(
+        "runbook",
+        "runbook",
+        "jobs.create",
+        Phrase(
+            "Save an instruction to run on demand, with inputs= and confirm=",
+            "Guardar una instrucción para ejecutarla a petición, con inputs= y confirmar=",
+        ),
+        takes="name message...",
+        example=Phrase(
+            "triage Read the service's status page inputs=service",
+            "triaje Lee la página de estado del servicio inputs=servicio",
+        ),
+    ),
+    _about_one(
         "run",
         "ejecutar",
         "jobs.run",
@@ -113,6 +136,7 @@ feature.commands += [
         ),
         takes="job schedule...",
         example=Phrase("J-3 every Monday at 9", "J-3 cada lunes a las 9"),
+        refine=_something_to_change,
     ),
     _about_one("history", "historial", "jobs.history", Phrase("Its runs", "Sus ejecuciones"), fixed=_LIST),
     _about_one("share", "compartir", "jobs.share", Phrase("Open it to every member", "Abrirla a todos los miembros")),

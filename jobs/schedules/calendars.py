@@ -1,5 +1,6 @@
 """The part of a job's definition that says when."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from storage.tables import Agent
 
 MONITOR_LASTS_S = 86400
 MONITOR_MOST_S = 7 * 86400
+_AMOUNT = re.compile(r"\d+ ?(s|m|min|h|d)", re.IGNORECASE)
 _NONE = ("", "none", "never", "ninguno", "nunca")
 
 
@@ -41,6 +43,8 @@ def timing_of(call: Call, given: Mapping[str, Any], values: Mapping[str, Any], *
         raise Refusal(Code.INVALID, "Give `schedule` or `at`, not both.", "Indica `schedule` o `at`, pero no los dos.")
     if retimed:
         text = given.get("schedule", given.get("at"))
+        if "schedule" in given and schedule and schedule.text.startswith("every ") and _AMOUNT.fullmatch(text):
+            text = f"every {text}"  # Or changing how often a page is watched would end the watching.
         schedule = None if folded(text) in _NONE else _read(call, text, zone, once="at" in given)
     until = values["until"]
     if "until" in given:

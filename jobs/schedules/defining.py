@@ -1,10 +1,12 @@
 """The verbs that create and change jobs and monitors."""
 
+import inspect
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, JsonValue, StringConstraints
 
-from engine.kernel.catalog import Feature
+from engine.kernel.catalog import F, Feature
 from engine.kernel.inputs import Inputs
 from engine.kernel.phrases import folded
 from engine.kernel.roles import Permission
@@ -64,10 +66,11 @@ def create(
     confirm: Switch | None = None,
     timeout_s: Seconds | None = None,
 ) -> JobSummary:
-    """Schedule a `message` (a self-contained instruction for you), or with no model cost, a `script` or a `verb`.
+    """Schedule (cron or words) a self-contained `message` for you, a `verb`, or a `script` (describe this first).
 
-    `schedule` is cron, `every 10m`, hourly, daily, weekdays, weekly or everyday words; `at` is one time. With
-    neither it is a runbook, started with jobs.run. Tell the person the `when` and `next` that come back.
+    Only a message has a model cost. `schedule` is cron, `every 10m`, hourly, daily, weekdays, weekly or everyday
+    words; `at` is one time. With neither it is a runbook, started with jobs.run or by an alert's button.
+    Tell the person the `when` and `next` that come back.
     The result goes to `to`, by default this chat. `notify`: always; change (the first result is a silent
     baseline, and a `pattern` picks the lines that count); match (only if a line has `pattern`); never.
     `script` is a shell command. First write its files in a workspace `folder` of their own: a frozen, read-only
@@ -80,59 +83,34 @@ def create(
     return summary_of(call, drafts.save(call, drafts.draft(call, locals()).job))
 
 
-@feature.verb("monitors.create", needs=Permission.CRONJOB_CREATE, effect=_of_a_new_monitor, featured=True)
-def monitor(
-    call: Call,
-    name: JobName,
-    schedule: When | None = None,
-    at: When | None = None,
-    until: When | None = None,
-    message: Instruction | None = None,
-    script: Instruction | None = None,
-    folder: FilePath | None = None,
-    verb: Name | None = None,
-    args: dict[str, JsonValue] | None = None,
-    notify: NotifyName | None = None,
-    pattern: Pattern | None = None,
-    network: bool | None = None,
-    secrets: Names | None = None,
-) -> JobSummary:
-    """Check on something once later, or poll it, speaking here only on a change or a problem. It ends in a day.
+def _taking(*names: str) -> Callable[[F], F]:
+    """Give a verb, in place of its `**given`, these arguments of jobs.create, none of which it then requires."""
 
-    `until` gives it up to seven days. The other arguments are those of jobs.create. To poll a page at no cost:
-    verb "pages.read", args {"url": …}. Stop it with jobs.archive when it has served.
+    def widen(verb: F) -> F:
+        own, theirs = inspect.signature(verb), inspect.signature(create).parameters
+        more = [theirs[name].replace(default=None, annotation=theirs[name].annotation | None) for name in names]
+        vars(verb)["__signature__"] = own.replace(parameters=[*list(own.parameters.values())[:-1], *more])
+        return verb
+
+    return widen
+
+
+@feature.verb("monitors.create", needs=Permission.CRONJOB_CREATE, effect=_of_a_new_monitor, featured=True)
+@_taking("schedule", "at", "until", *drafts.OF_SCRIPTS, "message", "verb", "args", "notify", "pattern")
+def monitor(call: Call, name: JobName, **given: Any) -> JobSummary:
+    """Check once later, or poll, speaking here only on a change. It ends in a day. For a page: verb pages.read.
+
+    `until` gives it up to seven days. The other arguments are those of jobs.create. Polling a page, with args
+    {"url": …}, costs nothing. Stop it with jobs.archive when it has served.
     """
-    return summary_of(call, drafts.save(call, drafts.draft(call, locals(), monitor=True).job))
+    return summary_of(call, drafts.save(call, drafts.draft(call, given | {"name": name}, monitor=True).job))
 
 
 @feature.verb("jobs.edit", needs=Permission.CRONJOB_EDIT, effect=_of_an_edit)
-def edit(
-    call: Call,
-    job: Name,
-    name: JobName | None = None,
-    schedule: When | None = None,
-    at: When | None = None,
-    message: Instruction | None = None,
-    script: Instruction | None = None,
-    folder: FilePath | None = None,
-    verb: Name | None = None,
-    args: dict[str, JsonValue] | None = None,
-    to: Name | None = None,
-    notify: NotifyName | None = None,
-    pattern: Pattern | None = None,
-    timezone: Zone | None = None,
-    until: When | None = None,
-    max_runs: Count | None = None,
-    agent: Name | None = None,
-    model: Name | None = None,
-    network: bool | None = None,
-    secrets: Names | None = None,
-    inputs: Inputs | None = None,
-    confirm: Switch | None = None,
-    timeout_s: Seconds | None = None,
-) -> JobSummary:
+@_taking(*list(inspect.signature(create).parameters)[1:])
+def edit(call: Call, job: Name, **given: Any) -> JobSummary:
     """Change a job or a monitor. The arguments are those of jobs.create, and what is not given stays.
 
     "none" takes away a schedule or an `until`, and 0 a `max_runs`. Give `folder` to freeze a script's files anew.
     """
-    return summary_of(call, drafts.save(call, drafts.draft(call, locals(), of=finding.named(call, job)).job))
+    return summary_of(call, drafts.save(call, drafts.draft(call, given, of=finding.named(call, job)).job))

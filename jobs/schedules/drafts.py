@@ -31,8 +31,8 @@ MAX_JOBS_BY_AGENTS = 500
 """In use for one member. People's own jobs have no limit."""
 
 _ACTIONS = ("message", "script", "verb")
-_OF_SCRIPTS = ("script", "folder", "network", "secrets")
-_WHAT_IT_DOES = {*_OF_SCRIPTS, "message", "agent", "verb", "args", "inputs"}
+OF_SCRIPTS = ("script", "folder", "network", "secrets")
+_WHAT_IT_DOES = {*OF_SCRIPTS, "message", "agent", "verb", "args", "inputs"}
 _HARMLESS = {"name", "notify", "pattern"}
 _AS_GIVEN = ("name", "message", "model", "script", "network", "verb", "args", "confirm", "timeout_s", "notify")
 _OF_ITS_WORK = ("message", "script", "folder_id", "verb", "args", "network", "secrets", "member_id", "address")
@@ -47,7 +47,7 @@ class Draft:
 
 def draft(call: Call, arguments: Mapping[str, Any], *, of: Job | None = None, monitor: bool = False) -> Draft:
     """`arguments` are a verb's: those that are None were not given."""
-    given = {name: value for name, value in arguments.items() if value is not None and name not in ("call", "job")}
+    given = {name: value for name, value in arguments.items() if value is not None and name != "call"}
     _check_who_asks(call, given, of)
     values = dict(vars(of)) if of else _blank(call, given)
     values |= {name: given[name] for name in _AS_GIVEN if name in given}
@@ -103,7 +103,7 @@ def save(call: Call, job: Job) -> Job:
 
 def _check_who_asks(call: Call, given: Mapping[str, Any], of: Job | None) -> None:
     tx, caller = call.tx, call.caller
-    if given.keys() & set(_OF_SCRIPTS) and caller.agent is None:
+    if given.keys() & set(OF_SCRIPTS) and caller.agent is None:
         raise Refusal(
             Code.FORBIDDEN,
             "Only an agent writes or changes a script job. Tell it in plain words what you need.",

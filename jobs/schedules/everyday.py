@@ -86,7 +86,7 @@ def say(call: Call, text: Words) -> str:
 
 
 def _watch(call: Call, url: str, every: str, pattern: str | None, to: str | None) -> drafts.Draft:
-    url = url if "://" in url else f"https://{url}"
+    url = f"https://{url}" if "." in url and "://" not in url else url
     name = shortened(target_of(url).url.partition("://")[2].rstrip("/"), MAX_NAME_CHARS)
     schedule = f"every {every}" if re.fullmatch(r"[\d.,]+ ?[^\W\d]+", every) else every
     action: dict[str, Any] = {"verb": "pages.read", "args": {"url": url}, "notify": "change", "pattern": pattern}

@@ -42,7 +42,7 @@ def _record(tx: Tx, job: Job, state: runs.State, given: dict[str, Any], **column
         agent_id=job.agent_id,
         address=job.address,
         private=members.is_private(tx, member, job.address),
-        time_left_s=job.timeout_s,
+        time_left_s=job.timeout_s + working.SCRIPT_GRACE_S * bool(job.script),
         input={
             "job": job.id,
             "summary": Phrase.literal(job.name).dump(),
@@ -89,7 +89,7 @@ def _fire(tx: Tx, job: Job, due: float) -> None:
         _skip(tx, job, {"scheduled_for": due, "missed": missed}, reason)
     given = {"scheduled_for": latest or due}
     if busy := timers.unfinished(tx, job):
-        _skip(tx, job, given, _waits_for(tx, busy[0]))
+        _skip(tx, job, given, waits_for(tx, busy[0]))
         return
     run = start(tx, job, given)
     verb = tx.kernel.catalog.verbs.get(job.verb or "")
@@ -101,7 +101,7 @@ def _skip(tx: Tx, job: Job, given: dict[str, Any], reason: Phrase) -> None:
     runs.end(tx, _record(tx, job, runs.State.QUEUED, given), runs.State.SKIPPED, reason=reason)
 
 
-def _waits_for(tx: Tx, run: Run) -> Phrase:
+def waits_for(tx: Tx, run: Run) -> Phrase:
     its_own = [run.id, *(call.id for call in tx.find_all(Run, parent_id=run.id, ended_at=None))]
     asked = tx.select(Decision, col(Decision.run_id).in_(its_own), col(Decision.state) == decisions.State.OPEN)
     if asked:
@@ -159,7 +159,7 @@ def _pause_theirs(tx: Tx, event: MemberRemoved) -> None:
 
 
 @feature.on(Happened)
-def _stop_the_monitors_of_a_closed_task(tx: Tx, event: Happened) -> None:
+def _stop_those_of_a_closed_task_or_a_deleted_hook(tx: Tx, event: Happened) -> None:
     if event.data.get("closed"):
         for job in tx.find_all(Job, under=event.topic):
             timers.archive(tx, job)

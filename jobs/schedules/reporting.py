@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from engine.kernel import outbox, runs
+from engine.kernel.addresses import place_of
 from engine.kernel.catalog import Feature
 from engine.kernel.events import Happened, RunEnded
 from engine.kernel.phrases import Phrase
@@ -41,9 +42,13 @@ def _report(tx: Tx, event: RunEnded) -> None:
         news = {"skipped": run.reason}
     posts = bool(news) and job.notify != "never"
     if posts:
-        _post(tx, job, run, news)
-    if run.state != runs.State.CANCELLED:
-        _tell_its_starter(tx, job, run, posts)
+        _post(tx, job, run, news, job.address)
+    origin = run.input.get("origin")
+    if posts and origin and place_of(origin) == place_of(job.address):
+        if origin != job.address:  # The same people read both, and its own thread may be far up the chat.
+            _post(tx, job, run, news, origin)
+    elif origin and run.state != runs.State.CANCELLED:
+        outbox.say(tx, origin, _for_its_starter(job, run, posts), reader_id=run.input["by"])
     if news.keys() - {"skipped"}:
         found = news.get("text") or news.get("diff") or str(runs.reason_of(run) or "It works again.")
         ref = job_ref(job.id)
@@ -86,18 +91,18 @@ def _of_failure(tx: Tx, job: Job, run: Run) -> dict[str, Any]:
 
 def _difference(before: str, after: str) -> str:
     """The lines that went and came. Counting them takes linear time, which aligning them would not."""
-    old, new = Counter(before.splitlines()), Counter(after.splitlines())
+    old, new = (Counter(filter(str.strip, text.splitlines())) for text in (before, after))
     lines = [f"- {line}" for line in (old - new).elements()] + [f"+ {line}" for line in (new - old).elements()]
     return "\n".join(lines) or after
 
 
-def _post(tx: Tx, job: Job, run: Run, news: dict[str, Any]) -> None:
+def _post(tx: Tx, job: Job, run: Run, news: dict[str, Any], to: str) -> None:
     due = run.input.get("scheduled_for")
     late = {"due": due} if due and (run.started_at or tx.now) - due > LATE_AFTER_S else {}
     about = {"job": job.id, "name": job.name, "run": run.id, "monitor": bool(job.expires_at), "form": _form(job)}
     outbox.post(
         tx,
-        job.address,
+        to,
         POST,
         about | late | news,
         priority=outbox.Priority.POST,
@@ -113,23 +118,14 @@ def _form(job: Job) -> str:
     return "markdown" if job.message else "reminder" if job.verb == "reminders.say" else "plain"
 
 
-def _tell_its_starter(tx: Tx, job: Job, run: Run, posts: bool) -> None:
-    origin = run.input.get("origin")
-    if origin and not (posts and origin == job.address):
-        ref = job_ref(job.id)
-        if run.state != runs.State.COMPLETED:
-            line = Phrase(
-                "{ref} failed. See: /job history {ref}", "{ref} ha fallado. Mira: /programa historial {ref}", ref=ref
-            )
-        elif posts:
-            line = Phrase(
-                "{ref} ran, and posted to {to}.",
-                "{ref} se ha ejecutado y ha publicado en {to}.",
-                ref=ref,
-                to=job.address,
-            )
-        else:
-            line = Phrase(
-                "{ref} ran, and had nothing to post.", "{ref} se ha ejecutado y no tenía nada que publicar.", ref=ref
-            )
-        outbox.say(tx, origin, line, reader_id=run.input["by"])
+def _for_its_starter(job: Job, run: Run, posted: bool) -> Phrase:
+    ref = job_ref(job.id)
+    if run.state != runs.State.COMPLETED:
+        return Phrase(
+            "{ref} failed. See: /job history {ref}", "{ref} ha fallado. Mira: /programa historial {ref}", ref=ref
+        )
+    if posted:
+        return Phrase(
+            "{ref} ran, and posted to {to}.", "{ref} se ha ejecutado y ha publicado en {to}.", ref=ref, to=job.address
+        )
+    return Phrase("{ref} ran, and had nothing to post.", "{ref} se ha ejecutado y no tenía nada que publicar.", ref=ref)

@@ -22,7 +22,7 @@ from engine.tools.secrets.verbs import usable
 from engine.tools.shell import bubblewrap, sandbox
 from engine.tools.shell.verbs import Ran, Shell, stakes_of
 from jobs.schedules import folders, questions
-from jobs.schedules.working import RUN_SCRIPT
+from jobs.schedules.working import RUN_SCRIPT, SCRIPT_GRACE_S
 from storage import files
 from storage.tables import Run
 from storage.tables.jobs import Job
@@ -31,8 +31,6 @@ feature = Feature()
 
 KIT = "/job"
 """Where the sandbox sees what is laid out for one run."""
-EARLY_S = 1
-"""A script is stopped just before its run would be, so that its output is kept."""
 
 
 def state_folder(home: Path, job_id: int) -> Path:
@@ -58,7 +56,7 @@ async def run_script(errand: Errand, job: str, inputs: dict[str, Any]) -> Ran:
         homes.shared(tx)
         found, firing = tx.get(Job, number_in(job, "J")), tx.get(Run, claim.run.parent_id)
         secrets = {name: kernel.vault.open(usable(tx, errand.caller, name).sealed) for name in found.secrets}
-        left_s = firing.wake_at - tx.now - EARLY_S if firing.wake_at else found.timeout_s
+        left_s = firing.wake_at - tx.now - SCRIPT_GRACE_S if firing.wake_at else found.timeout_s
         frozen = files.load(tx, found.folder_id) if found.folder_id else b""
         return found, frozen, secrets, firing.input.get("data", ""), left_s
 

@@ -146,8 +146,9 @@ def run(
     if twin or len(busy) > MAX_WAITING_RUNS:
         raise Refusal(
             Code.CONFLICT if twin else Code.RATE_LIMITED,
-            "{ref} is already under way, as {run}. Wait for it, or stop it with /run cancel {run}",
-            "{ref} ya está en marcha, como {run}. Espera a que acabe o detenla con /ejecucion cancelar {run}",
+            "{ref} is already under way. {why}\nTo stop it: /run cancel {run}",
+            "{ref} ya está en marcha. {why}\nPara detenerla: /ejecucion cancelar {run}",
+            why=firing.waits_for(tx, twin or busy[0]),
             ref=job_ref(found.id),
             run=run_ref((twin or busy[0]).id),
         )

@@ -9,12 +9,13 @@ import orjson
 from engine.agents import inbox, loop, prompt
 from engine.agents.duties import Duty
 from engine.agents.replies import Block
-from engine.kernel import access, calls, gate, journal, runs
+from engine.kernel import access, calls, decisions, gate, journal, outbox, runs
 from engine.kernel.catalog import Feature, RunKind, Work
 from engine.kernel.claims import Claim
 from engine.kernel.events import RunEnded
 from engine.kernel.inputs import checked
 from engine.kernel.phrases import Phrase, shortened
+from engine.kernel.refs import decision_ref
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
@@ -22,7 +23,7 @@ from engine.kernel.values import local_time
 from engine.kernel.verbs import Caller, Via
 from jobs.schedules import timers
 from jobs.schedules.finding import State, job_ref
-from storage.tables import Agent, Member, Run, Step
+from storage.tables import Agent, Decision, Member, Notice, Run, Step
 from storage.tables.jobs import Job, JobOutput
 
 feature = Feature()
@@ -31,6 +32,8 @@ KIND = "job"
 RUN_SCRIPT = "jobs.run_script"
 NOTHING_TO_SAY = "NOTHING_TO_SAY"
 MAX_RECALLED_CHARS = 4000
+SCRIPT_GRACE_S = 10
+"""A script's run outlasts its time limit by this, so that it is the script that is stopped, and its output is kept."""
 
 RULES = f"""\
 This is a run of a scheduled job. Nobody is watching, and nobody will answer a question in your reply. Do what its \
@@ -67,6 +70,8 @@ def _begin(tx: Tx, run: Run) -> Work | None:
         if isinstance(outcome, gate.Done):
             _succeed(tx, run, verb, outcome.result)
             return None
+        if isinstance(outcome, gate.InReview) and run.retry_of:
+            _say_that_it_waits(tx, job, outcome.decision_id)
         call = tx.get(Run, outcome.run_id)
     if runs.is_over(call):
         _take_result(tx, run, call)
@@ -75,6 +80,18 @@ def _begin(tx: Tx, run: Run) -> Work | None:
     else:
         runs.park(tx, run, event_key=RunEnded(call).key)
     return None
+
+
+def _say_that_it_waits(tx: Tx, job: Job, decision_id: int) -> None:
+    """Or to whoever pressed Retry, and does not get the card, nothing would seem to happen."""
+    if tx.find(Notice, subject=decisions.subject_of(tx.get(Decision, decision_id)), address=job.address) is None:
+        line = Phrase(
+            "{job} may have done part of its work, so running it again waits for a yes: {ref}.",
+            "Puede que {job} hiciera parte de su trabajo, así que repetirla espera un sí: {ref}.",
+            job=job_ref(job.id),
+            ref=decision_ref(decision_id),
+        )
+        outbox.say(tx, job.address, line, reader_id=job.member_id)
 
 
 async def _await(call_id: int, claim: Claim) -> None:

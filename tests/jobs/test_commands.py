@@ -88,3 +88,55 @@ async def test_job_create_takes_the_options_that_edit_does(office):
 
     assert (job["message"], job["model"], job["max_runs"]) == ("Say hello", "claude-haiku-5-5", 2)
     assert job["next"][0] == "2027-01-14T09:00:00-05:00"
+
+
+async def test_a_slip_is_understood_or_refused_and_starts_nothing_else(office):
+    assert "Every 5 minutes" in (await answer(office, f"/watch 5m {office.venue.url}")).text
+    assert "Every 10 minutes" in (await answer(office, "/job edit J-1 every=10m")).text
+    assert "Every 20 minutes" in (await answer(office, "/job edit J-1 20m")).text
+    assert "Something is missing" in (await answer(office, "/job edit J-1")).text
+    assert "Write it in full" in (await answer(office, "/watch /prices")).text
+
+    office.model.will(waits("time", until="1d"))
+    await answer(office, "/task Plan it")
+    assert "/task say T-1" in (await answer(office, "/task pause T-1")).text
+    assert "/task say T-1 use euros" in (await answer(office, "/task T-1 use euros")).text
+    assert "Something is missing" in (await answer(office, "/task extend T-1")).text
+    await answer(office, "/task stop T-1")
+    assert (await office.do("tasks.list", by=office.ben))["items"] == []
+
+
+async def test_an_instruction_is_edited_without_quotes(office):
+    await answer(office, "/job create daily Say hello")
+    await answer(office, "/job edit J-1 message=Say what is due tomorrow max_runs=2")
+    job = await office.do("jobs.get", job="J-1")
+
+    assert (job["message"], job["when"], job["max_runs"]) == ("Say what is due tomorrow", "every day at 09:00", 2)
+
+
+async def test_inputs_can_be_given_as_a_mapping(office):
+    inputs = {"service": "text", "env": ["prod", "staging"], "replicas": {"type": "number", "default": 2}}
+    await office.do("jobs.create", name="Restart", inputs=inputs, **RESTART)
+
+    assert [tuple(item.values()) for item in (await office.do("jobs.get", job="J-1"))["inputs"]] == [
+        ("service", "text", None, None),
+        ("env", "text", ["prod", "staging"], None),
+        ("replicas", "number", None, 2),
+    ]
+
+
+async def test_a_job_from_the_command_line_posts_to_an_owner_who_is_in_chat(office):
+    await office.do("reminders.create", text="renew the certificate", when="1h")
+    await office.later(3600)
+
+    assert "renew the certificate" in (await office.ana.next_message()).text
+
+
+async def test_a_result_also_shows_in_the_thread_of_its_chat_where_it_was_asked_for(office):
+    forum = office.telegram.group(-1005678, forum=True)
+    old, new = forum.topic(11), forum.topic(12)
+    await office.ben.says("/remind in 2 hours stretch", in_=old)
+    await office.ben.says("/job run J-1", in_=new)
+    await office.quiet()
+
+    assert (old.shown[-1].text, new.shown[-1].text) == ("⏰ stretch", "⏰ stretch")

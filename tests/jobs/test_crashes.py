@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from bot import app
+from engine.kernel import gate
 from tests.office import eventually
 from tests.standins.anthropic import calls, held, says
 from tests.standins.server import until
@@ -19,15 +21,22 @@ async def test_a_job_fires_once_though_the_service_is_killed_before_during_and_a
     office = real_office
     await office.start()
     office.model.will(cut := held(says("Never.")), says("Briefed."))
-    await office.ben.says("/job create in 2 seconds Brief me")
+    await office.ben.says("/job create in 2 hours Brief me")
     await sees(office.ben, "J-1")
-    await office.crash()
+    await office.kill()
+    office.clock.advance(-3600)  # So that it comes due while the service is down, however slow this machine is.
+    async with app.opened(office.settings, office.clock) as kernel:
+        await kernel.write(lambda tx: gate.submit(tx, app.operator(tx), "jobs.edit", {"job": "J-1", "at": "1m"}))
+    office.clock.advance(3600)
+    await office.start()
     await cut.reached()
     await office.crash()
     await sees(office.ben, "Briefed.")
     await office.crash()
 
-    assert [firing["state"] for firing in (await office.do("jobs.history", job="J-1"))["items"]] == ["completed"]
+    await office.ben.says("/job history J-1")
+    _, *firings = (await sees(office.ben, "History")).text.splitlines()
+    assert ["Done" in firing for firing in firings] == [True]
     assert len(office.model.requests) == 2
 
 

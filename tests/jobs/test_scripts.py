@@ -87,7 +87,7 @@ async def test_a_command_that_holds_a_stored_secret_is_refused(office):
     [("f() { f | f & }; f; sleep 60", "processes"), ("yes", "output"), ("sleep 4321 & echo begun; sleep 60", "time")],
 )
 async def test_a_script_that_misbehaves_is_stopped_with_its_whole_tree(office, script, limit):
-    await write_job(office, script, timeout_s=3)
+    await write_job(office, script, timeout_s=2 if limit == "time" else 60)
     failure = await run(office)
 
     assert f"passed its limit of {limit}" in failure.text
@@ -166,3 +166,13 @@ async def test_a_script_that_would_not_find_its_file_is_refused_at_once(office, 
     await office.quiet()
 
     assert "would not find “job/a.py”" in office.model.requests[-1].last
+
+
+async def test_whoever_retries_a_privileged_script_is_told_that_it_waits_for_a_yes(office):
+    await write_job(office, "exit 2", network=True)
+    office.model.will(says("Created."))
+    await office.ana.presses(office.ana.chat.shown[-1], "Aprobar")
+    await office.ben.next_message()
+    await office.ben.presses(await run(office), "Retry")
+
+    assert "waits for a yes: D-2" in (await office.ben.next_message()).text
