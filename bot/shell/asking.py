@@ -22,7 +22,7 @@ async def ask(settings: Settings, args: Mapping[str, Any]) -> int:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with connected(settings) as do:
-        decision = await do("decisions.ask", args)
+        decision = await do("decisions.ask", {**args, "lapses": True})  # Past its deadline, nothing waits for a yes.
         ref, deadline = decision["id"], datetime.fromisoformat(decision["deadline"])
         waiting = _(
             "{ref} waits for an answer until {at:when}.",

@@ -51,14 +51,17 @@ def card_of(scene: Scene, decision: Decision, *, reminder: bool = False) -> Card
         buttons = [_button(_, option, "decisions.answer", {"decision": ref}) for option in brief.options]
     else:
         text.append(paragraph(Span("\n".join(_once_settled(scene, decision)), bold=True)))
-        buttons = _ask_again(_, decision)
+        buttons = _ask_again(_, [decision])
     files = tuple(map(scene.file, brief.files))
     return Card(" · ".join(title), tuple(text), files=files, buttons=tuple(buttons), page=f"decisions/{ref}")
 
 
-def _ask_again(_: Locale, decision: Decision) -> list[Button]:
-    again = Button(_("Ask again", "Volver a preguntar"), "decisions.ask_again", {"decision": decision_ref(decision.id)})
-    return [again] if decisions.can_be_asked_again(decision) and not decision.asked_again_as else []
+def _ask_again(_: Locale, shown: list[Decision]) -> list[Button]:
+    expired = [decision for decision in shown if decisions.can_be_asked_again(decision) and not decision.asked_again_as]
+    if not expired:
+        return []
+    args = {"decision": decision_ref(expired[0].id)} | ({"batch": True} if expired[1:] else {})
+    return [Button(_("Ask again", "Volver a preguntar"), "decisions.ask_again", args)]
 
 
 def _button(_: Locale, option: Option, verb: str, args: dict[str, object], suffix: str = "") -> Button:
@@ -96,13 +99,19 @@ def _once_settled(scene: Scene, decision: Decision) -> list[str]:
             _("Asked again as {ref}.", "Se volvió a preguntar: {ref}.", ref=decision_ref(decision.asked_again_as))
         )
     run = scene.tx.get(Run, decision.run_id) if decision.kind == reviews.KIND else None
-    if run and run.input.get("approved_by") and runs.is_over(run):
+    if run and run.input.get("approved_by") and run.state not in (runs.State.QUEUED, runs.State.RUNNING):
         lines.append(_("Result: {result}", "Resultado: {result}", result=_result_of(run)))
     return lines
 
 
 def _result_of(run: Run) -> Phrase:
     output = run.output if isinstance(run.output, dict) else {}
+    if run.state == runs.State.NEEDS_REVIEW:
+        return Phrase(
+            "not done yet. It waits for its environment until {at:when}.",
+            "aún no se ha hecho. Espera a su entorno hasta el {at:when}.",
+            at=run.wake_at or run.held_wake_at,
+        )
     if run.in_doubt:
         return Phrase("unknown. Someone has been asked to check.", "desconocido. Se ha pedido comprobarlo.")
     if output.get("is_error"):
@@ -131,7 +140,9 @@ def _batch_card(scene: Scene, batch: list[Decision]) -> Card:
     if shown:
         together = [option for option in Brief.load(shown[0].brief).options if option.tone != "plain"]
         buttons += [_button(_, o, "decisions.answer_all", {"ids": refs}, f" ({len(refs)})") for o in together]
-    heading = _.say(HEADINGS[State.OPEN if shown else State.ANSWERED])
+    buttons += _ask_again(_, batch)
+    states = {decisions.state_of(tx, decision) for decision in batch}
+    heading = _.say(next(heading for state, heading in HEADINGS.items() if state in states))
     return Card(f"{heading} · {_.number(len(still_open) or len(batch))}", tuple(text), buttons=tuple(buttons))
 
 
@@ -156,7 +167,7 @@ def _settled_elsewhere(scene: Scene, notice: Notice) -> Card | None:
         return None
     news = [decision for decision in shown if decision.answered_from != scene.address][-MAX_BATCH_ITEMS:]
     lines = [f"{_line(_, decision)} · {_.say(outcome_of(scene.tx, decision))}" for decision in news]
-    return Card.saying("\n".join(lines), *_ask_again(_, news[-1])) if news else Card()
+    return Card.saying("\n".join(lines), *_ask_again(_, shown)) if news else Card()
 
 
 @feature.notice(decisions.CARD, noted=_is_news_to_the_agent, ending=_settled_elsewhere)

@@ -6,6 +6,7 @@ from conversations.copies import copy_quoted
 from conversations.features import ChatFeature
 from conversations.port import Message
 from engine.kernel import decisions
+from engine.kernel.briefs import APPROVE, REJECT
 from engine.kernel.phrases import Phrase
 from engine.kernel.refs import decision_ref, number_in
 from engine.kernel.tx import Tx
@@ -19,12 +20,14 @@ _STARTS_WITH_REF = re.compile(r"\s*(D[-‐‑–—]?[0-9]{1,15})(?:[\s:,.]+(.*)
 
 
 def _addressees_and_options(args: dict[str, Any]) -> dict[str, Any]:
-    """`@ana @ben Which day? | Friday | Saturday`"""
+    """`@ana @ben Which day? | Friday | Saturday`. The names may also follow the question mark."""
     text = args.pop("question", "")
     to: list[str] = []
     while mention := re.match(r"@([\w:.-]+),?\s*", text):
         text, to = text[mention.end() :], [*to, mention[1]]
     question, *options = (part.strip() for part in re.split(r"(?<!\|)\|(?!\|)", text))
+    if after := re.search(r"(?<=\?)(?:,?\s+@[\w:.-]+)+$", question):
+        question, to = question[: after.start()], [*to, *re.findall(r"@([\w:.-]+)", after[0])]
     found = {"question": question, "to": to, "options": list(filter(None, options))}
     return args | {name: value for name, value in found.items() if value}
 
@@ -52,6 +55,13 @@ feature.commands += [
         ),
         takes="decision choice...",
         example=Phrase("D-41 approve", "D-41 aprobar"),
+    ),
+    *(
+        Command(name, "decisions.answer", summary, "decision", Phrase("D-41", "D-41"), fixed={"choice": option.key})
+        for name, summary, option in (
+            (Phrase("review approve", "revisar aprobar"), Phrase("Say yes to one", "Decir que sí a una"), APPROVE),
+            (Phrase("review reject", "revisar rechazar"), Phrase("Say no to one", "Decir que no a una"), REJECT),
+        )
     ),
     Command(
         Phrase("review withdraw", "revisar retirar"),

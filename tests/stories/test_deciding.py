@@ -2,6 +2,9 @@
 
 import pytest
 
+from engine.kernel import decisions, members
+from engine.kernel.briefs import APPROVE, REJECT, Audience, Brief
+from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Refusal
 from tests.standins.anthropic import calls, says, together
 from tests.standins.server import until
@@ -336,3 +339,29 @@ async def test_decisions_that_share_a_card_get_one_reminder_also_once_the_first_
         await office.quiet()
 
     assert ["Visitor 2" in card.text for card in office.ana.chat.shown] == [True, True]
+
+
+async def test_all_that_expired_on_one_card_are_asked_again_with_one_press(office):
+    def ask_three(tx):
+        to = Audience(members=(members.named(tx, "ben").id,))
+        for number in range(3):
+            decisions.ask(tx, "question", Brief(Phrase.literal(f"Item {number}?"), (APPROVE, REJECT)), to, fold="bulk")
+
+    await office.kernel.write(ask_three)
+    card = await office.ben.next_card()
+    await office.later(5 * 24 * HOUR)
+    await office.quiet()
+    assert (card.text.splitlines()[0], card.buttons) == ("Expired · 3", ["Ask again"])
+
+    await office.ben.presses(card, "Ask again")
+    await office.quiet()
+    assert (card.buttons, office.ben.chat.shown[-1].buttons[-2:]) == ([], ["Approve (3)", "Reject (3)"])
+
+
+async def test_a_question_can_name_its_addressee_last_and_be_approved_by_a_command(office):
+    await office.ben.says("/ask Deploy v2? @carla")
+    assert "Deploy v2?\n" in (await office.carla.next_card()).text
+    await office.carla.says("/review approve D-1")
+    await office.quiet()
+
+    assert (await office.do("decisions.get", decision="D-1"))["choice"] == "approve"

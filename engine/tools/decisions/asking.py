@@ -16,8 +16,9 @@ from engine.kernel.roles import Permission, Role, is_admin
 from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Names, Page, last_moment_in, page_of
 from engine.kernel.verbs import NO_AGENT, Call, Effect, Stakes, Via
 from engine.tools.decisions.views import DecisionView, not_yours, view_of, visible
-from engine.tools.files.owners import workspace_of
+from engine.tools.files import sources
 from engine.tools.files.verbs import FilePath, enclose
+from engine.tools.files.workspace import MAX_FILE_BYTES
 from engine.tools.messages.destinations import spelt_out, stakes_of
 from storage.tables import Addressee, Decision, Notice, Presence, Run
 
@@ -25,6 +26,8 @@ feature = Feature()
 
 QUESTION = "question"
 MAX_WAIT_DAYS = 365
+MAX_ASKED_AGAIN = 24
+"""At one press. The button stays while there are more."""
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60)]
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, max_length=300)]
 
@@ -73,13 +76,14 @@ def ask(
     after: Sentence | None = None,
     fallback: Sentence | None = None,
     files: Annotated[list[FilePath], Field(max_length=5)] | None = None,
+    lapses: bool = False,
 ) -> DecisionView:
     """Ask a person one question, with buttons. `options`: [{label, leads_to}]. Say what `changed` and what is `done`.
 
     An option can also be just its label; with none, they are Approve and Reject. `to` names members, roles or
     addresses: by default, who you work for. `deadline` is like `2h` or an ISO 8601 time. `not_by` is a member
     who may not answer, or true for the requester. `after` says what follows the answer, and `fallback` what
-    happens without one. `files` are workspace paths to attach.
+    happens without one. `files` are workspace paths to attach. With `lapses`, it cannot be asked again.
     """
     tx, caller, audience = call.tx, call.caller, _audience(call, to)
     excluded = members.named(tx, spelt_out(call, "me" if not_by is True else not_by)).id if not_by else None
@@ -94,9 +98,9 @@ def ask(
     brief = Brief(
         Phrase.literal(question),
         (*_options(options), *([CHANGES] if caller.agent else [])),
-        files=tuple(enclose(tx, path, workspace_of(tx, caller).read(path), run_id).id for path in files or ()),
+        files=tuple(attached(call, files or [])),
         details="",
-        lapses=False,
+        lapses=lapses,
         **{name: Phrase.literal(text) for name, text in parts.items() if text},
     )
     decision = decisions.ask(
@@ -116,6 +120,12 @@ def ask(
         if not tx.find(Notice, subject=subject, address=caller.address):  # They follow it where they asked.
             decisions.show(tx, decision, caller.address, call.member.id)
     return view_of(call, decision)
+
+
+def attached(call: Call, paths: list[str]) -> list[int]:
+    """The ids of copies of these files, as they are now."""
+    run_id = call.caller.run.id if call.caller.run else None
+    return [enclose(call.tx, *sources.now(call, path, most_bytes=MAX_FILE_BYTES), run_id).id for path in paths]
 
 
 def _options(choices: list[Choice] | None) -> list[Option]:
@@ -196,9 +206,21 @@ def withdraw(call: Call, decision: Name) -> DecisionView:
 
 
 @feature.verb("decisions.ask_again", needs=Permission.DECISION_ANSWER, effect=Effect.REVERSIBLE, callers=NO_AGENT)
-def ask_again(call: Call, decision: Name) -> DecisionView:
-    """Open an expired decision anew."""
+def ask_again(call: Call, decision: Name, batch: bool = False) -> DecisionView:
+    """Open an expired decision anew, and with `batch`, the others that expired on its card."""
     tx, old = call.tx, visible(call, decision)
+    again = _asked_again(call, old)
+    if batch:
+        rest = tx.find_all(
+            Decision, batch_id=old.batch_id or old.id, state=decisions.State.EXPIRED, asked_again_as=None
+        )
+        for other in rest[: MAX_ASKED_AGAIN - 1]:
+            _asked_again(call, visible(call, decision_ref(other.id)))
+    return again
+
+
+def _asked_again(call: Call, old: Decision) -> DecisionView:
+    tx = call.tx
     if old.asked_again_as:
         return view_of(call, visible(call, decision_ref(old.asked_again_as)))
     if not decisions.can_be_asked_again(old):
