@@ -13,8 +13,9 @@ from conversations.features import ChatFeature
 from conversations.port import Attachment, Message
 from engine.agents import toolbox
 from engine.kernel import gate
-from engine.kernel.phrases import Phrase
+from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refs import number_in
+from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Call, Caller, Effect, Errand, Via
@@ -34,6 +35,38 @@ _STARTS_WITH_REF = re.compile(r"\s*(T[-‐‑–—][0-9]{1,15})(?:[\s:,.]+(.*))
 """With its hyphen, since “T2” is as likely a quarter or a terminal."""
 
 
+def _about_one(
+    english: str, spanish: str, verb: str, summary: Phrase, takes: str = "task", example: Phrase = _ONE, **options: Any
+) -> Command:
+    name = Phrase(f"task {english}", f"tarea {spanish}")
+    return Command(name, verb, summary, takes, example, only=r"(T\W?)?\d+", **options)
+
+
+def _not_a_slip(args: dict[str, Any]) -> dict[str, Any]:
+    """`/task pause T-12` is about that task, and must not start another, which would cost money."""
+    if slip := re.fullmatch(r"(\S+)\s+(T[-‐‑–—]\d+)", args.get("outcome", ""), re.IGNORECASE):
+        raise Refusal(
+            Code.INVALID,
+            "There is no /task {word}. To tell it something: /task say {ref} …",
+            "No existe /tarea {word}. Para decirle algo: /tarea decir {ref} …",
+            word=shortened(slip[1], 40),
+            ref=slip[2],
+        )
+    return args
+
+
+def _only_its_id(args: dict[str, Any]) -> dict[str, Any]:
+    if text := args.pop("text", None):
+        raise Refusal(
+            Code.INVALID,
+            "To tell it that: /task say {ref} {text}",
+            "Para decírselo: /tarea decir {ref} {text}",
+            ref=args["task"],
+            text=text,
+        )
+    return args
+
+
 feature.commands += [
     Command(
         Phrase("task", "tarea"),
@@ -42,7 +75,15 @@ feature.commands += [
         fixed=_LIST,
         also=("tasks", "tareas"),
     ),
-    Command(Phrase("task", "tarea"), "tasks.get", Phrase("Show one", "Ver una"), "task", _ONE, only=r"T\W?\d+"),
+    Command(
+        Phrase("task", "tarea"),
+        "tasks.get",
+        Phrase("Show one", "Ver una"),
+        "task text...",
+        _ONE,
+        only=r"T\W?\d+",
+        refine=_only_its_id,
+    ),
     Command(
         Phrase("task", "tarea"),
         "tasks.create",
@@ -54,30 +95,46 @@ feature.commands += [
             "Draft the board report, and ask me before sending it deadline=3d",
             "Prepara el informe para el consejo y pregúntame antes de enviarlo plazo=3d",
         ),
+        refine=_not_a_slip,
     ),
-    *(
-        Command(Phrase(f"task {english}", f"tarea {spanish}"), verb, summary, takes, example, only=r"(T\W?)?\d+")
-        for english, spanish, verb, summary, takes, example in (
-            ("cancel", "cancelar", "tasks.cancel", Phrase("Stop one", "Detener una"), "task", _ONE),
-            ("reopen", "reabrir", "tasks.reopen", Phrase("Take one up again", "Retomar una"), "task note...", _ONE),
-            ("history", "historial", "tasks.timeline", Phrase("What it has done", "Lo que ha hecho"), "task", _ONE),
-            (
-                "extend",
-                "ampliar",
-                "tasks.extend",
-                Phrase("A new deadline, or budget=", "Otro plazo, o presupuesto="),
-                "task deadline...",
-                Phrase("T-12 2d", "T-12 2d"),
-            ),
-            (
-                "move",
-                "mover",
-                "tasks.move",
-                Phrase("Have it go on in another environment", "Que siga en otro entorno"),
-                "task environment",
-                Phrase("T-12 server", "T-12 server"),
-            ),
-        )
+    _about_one("status", "estado", "tasks.get", Phrase("Show its card", "Ver su tarjeta"), also=("show", "ver")),
+    _about_one(
+        "say",
+        "decir",
+        "tasks.say",
+        Phrase("Steer one; starting a message with T-12 works too", "Guiar una; también vale empezar por T-12"),
+        "task text...",
+        Phrase("T-12 use euros", "T-12 usa euros"),
+        also=("tell", "steer"),
+    ),
+    _about_one(
+        "cancel", "cancelar", "tasks.cancel", Phrase("Stop one", "Detener una"), also=("stop", "parar", "detener")
+    ),
+    _about_one(
+        "reopen",
+        "reabrir",
+        "tasks.reopen",
+        Phrase("Take one up again", "Retomar una"),
+        "task note...",
+        also=("resume", "reanudar", "retomar"),
+    ),
+    _about_one("history", "historial", "tasks.timeline", Phrase("What it has done", "Lo que ha hecho")),
+    _about_one(
+        "extend",
+        "ampliar",
+        "tasks.extend",
+        Phrase("A new deadline, or budget=", "Otro plazo, o presupuesto="),
+        "task deadline...",
+        Phrase("T-12 2d", "T-12 2d"),
+        refine=lambda args: args if len(args) > 1 else {},  # With nothing to give it, the example is shown.
+    ),
+    _about_one(
+        "move",
+        "mover",
+        "tasks.move",
+        Phrase("Have it go on in another environment", "Que siga en otro entorno"),
+        "task environment",
+        Phrase("T-12 server", "T-12 server"),
     ),
     Command(
         Phrase("task closed", "tarea cerradas"),

@@ -37,12 +37,16 @@ def actions_of(tx: Tx, task: Task) -> list[Action]:
     return [a for a in actions if a.outcome in (Outcome.CARRIED_OUT, Outcome.UNKNOWN) or last[a.run.fingerprint] is a]
 
 
+def any_under_way(tx: Tx, task: Task) -> bool:
+    return any(action.outcome == Outcome.UNDER_WAY for action in actions_of(tx, task))
+
+
 def _outcome(tx: Tx, run: Run) -> Outcome:
     if run.in_doubt:
         return Outcome.UNKNOWN
     if run.state == runs.State.COMPLETED or (run.output or {}).get("happened"):
         return Outcome.CARRIED_OUT
-    if run.state in (runs.State.QUEUED, runs.State.RUNNING):
+    if not runs.is_over(run) and (run.state != runs.State.NEEDS_REVIEW or run.input.get("approved_by")):
         return Outcome.UNDER_WAY
     if run.started_at or run.input.get("approved_by"):
         return Outcome.FAILED

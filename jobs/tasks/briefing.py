@@ -9,19 +9,22 @@ from engine.kernel.briefs import Brief
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refs import decision_ref
 from engine.kernel.tx import Tx
-from engine.kernel.values import local_time
+from engine.kernel.values import MICROS, local_time
+from engine.tools.environments.presence import SERVER
 from jobs.tasks import accounts, records
 from storage.tables import Allowance, Member, Run
 from storage.tables.tasks import Task
 
 MAX_ACTIONS_RECALLED = 8
+_ATTACHING = ", where your files and shell are. To attach one of its files to anything, first call files.fetch."
 
 RULES = """\
 You are carrying a task: someone handed you a responsibility that may last days, and walked away. They want the \
 outcome and the few decisions that are theirs, and nothing else.
 
-You work in legs. Each starts afresh from the brief, your last checkpoint and whatever has just woken you, and ends \
-with tasks.wait or tasks.close. What you write outside a call is seen by nobody, and is forgotten with the rest of \
+You work in legs. Each starts afresh: first comes whatever has just woken you, then the brief and your last \
+checkpoint. It ends with tasks.wait or tasks.close. \
+What you write outside a call is seen by nobody, and is forgotten with the rest of \
 the leg. Files in your workspace last, so keep drafts, notes and sources there.
 
 Go on alone with anything that can be undone: reading, drafting, checking, fixing your own work. Where a small thing \
@@ -70,7 +73,8 @@ def opening(tx: Tx, task: Task, leg: Run) -> list[Block]:
     }
     standing = {
         "Now": f"{when(tx.now)} {locale.zone}",
-        "Environment": task.environment,
+        "Environment": task.environment + _ATTACHING * (task.environment != SERVER),
+        "Budget left": f"{(task.budget - task.cost) / MICROS:.2f} USD",
         "Allowed without asking": "; ".join(
             f"{allowance.verb}: {Phrase.load(allowance.label)}"
             for allowance in tx.find_all(Allowance, holder=records.subject_of(task))

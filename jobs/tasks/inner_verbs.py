@@ -12,9 +12,9 @@ from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.values import Name, moment_in
 from engine.kernel.verbs import Call, Effect, Stakes, Via
+from engine.tools.decisions.asking import attached
 from engine.tools.environments import presence
-from engine.tools.files.owners import workspace_of
-from engine.tools.files.verbs import FilePath, enclose
+from engine.tools.files.verbs import FilePath
 from engine.tools.messages import destinations
 from jobs.tasks import accounts, closing, listening, records, waiting
 from jobs.tasks.records import Result
@@ -70,7 +70,8 @@ def wait(
     decision: Name | None = None,
 ) -> str:
     """End this leg. kind: time|event|environment|decision. checkpoint: {done_when, last_action, next_action, \
-artifacts[], assumptions[], blocker}. An event is one of person, row (+where), table, job, hook, mail{sender, subject}.
+artifacts[], assumptions[], blocker}. An event is one of person, row (+where), table, job, hook, \
+mail{sender, subject}. until: ISO 8601 or like 2h. fallback, if it is late: remind|ask|block.
 
     `reason` says what you wait for, and `until` is the limit: a time in ISO 8601, or like `2h`. A wait for a
     decision, by default your latest open one, has that decision's deadline. At the limit, `fallback` reminds
@@ -119,8 +120,7 @@ def _awaited(call: Call, task: Task, ref: str | None) -> Decision | None:
     """None if it has been answered meanwhile, and that news will wake the task at once."""
     still_open = decisions.open_in(call.tx, task.conversation_id)
     found = [decision for decision in still_open if ref is None or decision.id == number_in(ref, "D")]
-    under_way = any(action.outcome == accounts.Outcome.UNDER_WAY for action in accounts.actions_of(call.tx, task))
-    if not (found or under_way or waiting.has_news(call.tx, task)):
+    if not (found or accounts.any_under_way(call.tx, task) or waiting.has_news(call.tx, task)):
         raise _wrong("No such decision of this task is open. First call decisions.ask, or the verb that needs a yes.")
     return found[-1] if found else None
 
@@ -183,22 +183,17 @@ def close(
     artifacts: Lines | None = None,
     files: Annotated[list[FilePath], Field(max_length=5)] | None = None,
 ) -> str:
-    """End the task as done|blocked|failed. The rest are lists: `facts` verified, with sources; `files` to attach.
+    """End the task as done|blocked|failed. `produced` is text, and the rest are lists: `facts` verified, with \
+sources; `files` to attach.
 
     `produced` says what there now is, `checks` how you tested it, and `artifacts` where things are.
     """
-    tx, (task, leg) = call.tx, records.at_work(call)
-    under_way = any(action.outcome == accounts.Outcome.UNDER_WAY for action in accounts.actions_of(tx, task))
-    if under_way or waiting.has_news(tx, task):
+    tx, (task, _) = call.tx, records.at_work(call)
+    if accounts.any_under_way(tx, task) or waiting.has_news(tx, task):
         raise _wrong("Not closed: there is news to read first, or an action is under way, for which you can wait.")
-    if files and task.environment != presence.SERVER:
-        raise _wrong("Files on another computer are not attached here. Send them with files.send, and then close.")
     lists = {"checks": checks, "facts": facts, "assumptions": assumptions, "risks": risks, "artifacts": artifacts}
-    attached = [enclose(tx, path, workspace_of(tx, call.caller).read(path), leg.id).id for path in files or ()]
-    told = {name: lines for name, lines in lists.items() if lines is not None} | {
-        "produced": produced,
-        "files": attached,
-    }
+    told: dict[str, Any] = {name: lines for name, lines in lists.items() if lines is not None}
+    told |= {"produced": produced, "files": attached(call, files or [])}
     return f"Closed as {closing.close(tx, task, Result(result), told=told).result}."
 
 

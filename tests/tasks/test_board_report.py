@@ -1,11 +1,11 @@
-"""The whole story, with the real process killed between its steps."""
+"""The whole story, with the service stopped or killed between its steps."""
 
 import pytest
 
 from tests.mail_servers import Smtp
 from tests.standins.anthropic import calls, together
 from tests.standins.server import until
-from tests.tasks.script import closes, waits
+from tests.tasks.script import closes, settle, waits
 
 WORDS = {
     "ana": ("/tarea Prepara el informe", "Bloqueado: Sections 4", "Aprobar", "Hecha · T-1", "Supuestos", "se ejecutó"),
@@ -13,10 +13,25 @@ WORDS = {
 }
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", WORDS)
-async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_sends_once(real_office, name):
-    office, person, smtp = real_office, getattr(real_office, name), await real_office.add(Smtp())
+pytestmark = pytest.mark.slow
+
+
+async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_sends_once_through_kills(real_office):
+    await the_story(real_office, "ben", real_office.crash, limit="1s")
+
+
+async def test_the_same_in_spanish_through_restarts_that_last_hours(closed_office):
+    async def restart():
+        await closed_office.quiet()
+        await closed_office.stop()
+        closed_office.clock.advance(3 * 3600)
+        await closed_office.start()
+
+    await the_story(closed_office, "ana", restart, limit="2h")
+
+
+async def the_story(office, name, interrupt, limit):
+    person, smtp = getattr(office, name), await office.add(Smtp())
     command, blocked, approve, done, assumed, carried_out = WORDS[name]
 
     async def sees(text):
@@ -27,17 +42,20 @@ async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_send
         answers = sum(person.account in message.text for message in person.chat.shown)
         await person.says("/me")
         await until(lambda: sum(person.account in message.text for message in person.chat.shown) > answers)
-        await office.crash()
+        await interrupt()
 
     await office.start(**smtp.env)
     await office.carla.says("/me")
     office.model.will(
         calls("files.write", path="report.md", text="Revenue: ?"),
-        waits("event", person=office.carla.account, until="3s", fallback="ask", if_late="Send it with November's."),
+        waits("event", person=office.carla.account, until=limit, fallback="ask", if_late="Send it with November's."),
     )
     await person.says(command)
-    card = await sees("month-end figures")
-    await crash()
+    card = await sees("T-1")
+    if office.kernel:  # A real process keeps real time, so a kill here would race with the limit.
+        await settle(office)
+        assert "month-end figures" in card.text
+        await crash()
 
     late = await sees(blocked)
     assert "Send it with November's." in late.text

@@ -17,8 +17,8 @@ async def studio(office, tmp_path):
 
 @pytest.mark.slow
 async def test_it_waits_for_its_computer_by_itself_and_goes_on_there(office, studio):
-    await studio.connect()
-    await studio.stop()
+    await studio.greets()
+    await studio.asks("leave")
     card = await hand_over(office, waits("environment", "studio"), WRITE, closes(), environment="studio")
     assert ("Where: studio" in card.text, "nothing was moved" in office.ben.chat.shown[-1].text) == (True, True)
 

@@ -71,10 +71,13 @@ async def test_an_event_that_comes_twice_wakes_it_once_and_a_new_one_wakes_it_ag
     assert len(office.model.requests) == 3
 
 
-async def test_an_event_that_comes_with_the_limit_wakes_it_once(office):
+@pytest.mark.parametrize("limit_first", [False, True])
+async def test_an_event_that_comes_with_the_limit_wakes_it_once(office, limit_first):
     post = await hook(office)
     await hand_over(office, waits("event", hook="figures", until="1h", fallback="ask"), waits("time", until="3d"))
     office.clock.advance(3600)
+    if limit_first:
+        await office.quiet()
     await asyncio.gather(office.kernel.keeper.sweep(), post({"revenue": 41}))
     await office.quiet()
 
