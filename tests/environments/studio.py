@@ -82,6 +82,9 @@ class Studio:
     async def polls(self, *holding, turn=None):
         return await (await self.asks("poll", turn=turn or next(self._turns), holding=holding)).json()
 
+    async def reports(self, call, **report):
+        return await self.asks(f"{'a' * 32}/{call['id']}/report", **report)
+
     async def takes_a_call(self):
         async def handed():
             return (await self.polls()).get("calls")

@@ -32,7 +32,7 @@ async def test_a_run_in_another_process_reaches_the_computer_through_rows(office
     async with app.opened(office.settings, office.clock) as other:
         reading = asyncio.create_task(gate.call(other, ben, "files.list", {"environment": "studio"}))
         call = await studio.takes_a_call()
-        await studio.asks(f"{'a' * 32}/{call['id']}/report", entries=[["a.txt", 3]])
+        await studio.reports(call, entries=[["a.txt", 3]])
 
         assert (await reading)["items"] == [{"path": "a.txt", "size": 3}]
     assert await office.rows(EnvironmentCall) == []
@@ -53,7 +53,7 @@ async def test_an_overtaken_request_takes_nothing_and_disowns_nothing(studio):
     call = await studio.takes_a_call()
 
     assert await studio.polls(turn=1) == {"calls": [], "stop": []}
-    await studio.asks(f"{'a' * 32}/{call['id']}/report")
+    await studio.reports(call)
     assert await writing == {"path": "a.txt"}
 
 

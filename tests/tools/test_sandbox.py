@@ -23,6 +23,8 @@ from engine.tools.shell.limits import (
 )
 from engine.tools.shell.sandbox import Finished, available, run
 
+pytestmark = pytest.mark.slow
+
 SERVICE = """
 import dataclasses, json, pathlib, sys, uvloop
 from engine.tools.shell.sandbox import available, run

@@ -40,10 +40,10 @@ def require_server(caller: Caller) -> None:
     if (own := _of_its_task(caller)) not in (None, SERVER):
         raise Refusal(
             Code.CONFLICT,
-            "This task's files are in {own}, and this verb only takes files from the server. Use files.send to "
-            "show one, or files.read for its text.",
-            "Los archivos de esta tarea están en {own} y este verbo solo toma archivos del servidor. Usa "
-            "files.send para mostrar uno, o files.read para leer su texto.",
+            "This task's files are in {own}, and this verb only takes files from the server. Give it the id "
+            "that files.fetch returns, or use files.read for the text.",
+            "Los archivos de esta tarea están en {own} y este verbo solo toma archivos del servidor. Dale el "
+            "identificador que devuelve files.fetch, o usa files.read para leer el texto.",
             own=own,
         )
 

@@ -15,11 +15,12 @@ from engine.kernel.roles import Permission, is_admin
 from engine.kernel.tx import Tx
 from engine.kernel.values import Names, Page, local_time
 from engine.kernel.vault import digest
-from engine.kernel.verbs import NO_AGENT, Call, Effect
+from engine.kernel.verbs import NO_AGENT, Call, Effect, Errand
 from engine.tools.environments import desk, presence
-from engine.tools.environments.choosing import EnvironmentName
-from engine.tools.environments.places import scopes_of
+from engine.tools.environments.choosing import EnvironmentName, require_reachable
+from engine.tools.environments.places import folder_of, scopes_of
 from engine.tools.environments.presence import SERVER
+from engine.tools.files.verbs import FilePath, enclose
 from engine.tools.shell import sandbox
 from storage.tables import Allowance, Member
 from storage.tables.environments import Environment, EnvironmentCall
@@ -51,6 +52,11 @@ class NewEnvironment(EnvironmentView):
     url: str | None
 
 
+@dataclass(frozen=True)
+class Fetched:
+    id: str
+
+
 @feature.verb(
     "environments.create",
     needs=Permission.TOOL_USE,
@@ -78,6 +84,13 @@ def list_(call: Call) -> Page[EnvironmentView]:
     computers = call.tx.select(Environment, col(Environment.digest).is_not(None))
     server = EnvironmentView(SERVER, None, True, sandbox.available(), [EVERYONE], None)
     return Page([server, *(_view(call, row) for row in computers if oversees or presence.may_use(row, call.member))])
+
+
+@feature.verb("files.fetch", needs=Permission.TOOL_USE, effect=Effect.READ, guard=require_reachable)
+async def fetch(errand: Errand, path: FilePath, environment: EnvironmentName | None = None) -> Fetched:
+    """Keep a copy of a file that is on a computer. Its id stands for a path in mail, decisions and closing notes."""
+    data = await (await folder_of(errand, environment)).read(path)
+    return await errand.claim.write(lambda tx, run: Fetched(f"F-{enclose(tx, path, data, run.id).id}"))
 
 
 @feature.verb("environments.share", needs=Permission.TOOL_USE, effect=Effect.REVERSIBLE, callers=NO_AGENT)
