@@ -10,13 +10,14 @@ from engine.kernel import audiences, decisions, doubts, gate, members, reviews
 from engine.kernel.briefs import ADMINS, APPROVE, CHANGES, REJECT, Audience, Brief, Option
 from engine.kernel.catalog import Feature
 from engine.kernel.phrases import Phrase, folded
-from engine.kernel.refs import decision_ref
+from engine.kernel.refs import decision_ref, number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, Role, is_admin
 from engine.kernel.values import PAGE_SIZE, Cursor, Limit, Name, Names, Page, last_moment_in, page_of
 from engine.kernel.verbs import NO_AGENT, Call, Effect, Stakes, Via
 from engine.tools.decisions.views import DecisionView, not_yours, view_of, visible
 from engine.tools.files import sources
+from engine.tools.files.owners import workspace_of
 from engine.tools.files.verbs import FilePath, enclose
 from engine.tools.files.workspace import MAX_FILE_BYTES
 from engine.tools.messages.destinations import spelt_out, stakes_of
@@ -123,9 +124,15 @@ def ask(
 
 
 def attached(call: Call, paths: list[str]) -> list[int]:
-    """The ids of copies of these files, as they are now."""
-    run_id = call.caller.run.id if call.caller.run else None
-    return [enclose(call.tx, *sources.now(call, path, most_bytes=MAX_FILE_BYTES), run_id).id for path in paths]
+    """The ids of copies of these stored or workspace files, as they are now."""
+    tx, run_id = call.tx, call.caller.run.id if call.caller.run else None
+
+    def read(path: str) -> tuple[str, bytes]:
+        if path.startswith("F-") and number_in(path, "F"):
+            return sources.now(call, path, most_bytes=MAX_FILE_BYTES)
+        return path, workspace_of(tx, call.caller).read(path)
+
+    return [enclose(tx, *read(path), run_id).id for path in paths]
 
 
 def _options(choices: list[Choice] | None) -> list[Option]:
