@@ -49,6 +49,7 @@ feature.commands += [
         takes="name...",
         example=Phrase("alerts", "alertas"),
         also=("new", "nuevo", "add"),
+        spaced=("message", "runbooks"),
     ),
     Command(
         Phrase("hook edit", "hook editar"),
@@ -56,6 +57,7 @@ feature.commands += [
         Phrase("Set its runbooks=, or to= for where it posts", "Fijar sus runbooks=, o para= dónde publica"),
         "hook...",
         Phrase("H-1 runbooks=restart", "H-1 runbooks=reiniciar"),
+        spaced=("runbooks",),
     ),
     Command(
         Phrase("hook delete", "hook eliminar"),

@@ -137,6 +137,7 @@ feature.commands += [
         takes="job schedule...",
         example=Phrase("J-3 every Monday at 9", "J-3 cada lunes a las 9"),
         refine=_something_to_change,
+        spaced=("message", "name", "pattern", "until"),
     ),
     _about_one("history", "historial", "jobs.history", Phrase("Its runs", "Sus ejecuciones"), fixed=_LIST),
     _about_one("share", "compartir", "jobs.share", Phrase("Open it to every member", "Abrirla a todos los miembros")),
