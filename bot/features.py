@@ -44,6 +44,7 @@ MODULES = (
     "jobs.browser.features",
     "jobs.hooks.alerts",
     "jobs.hooks.verbs",
+    "jobs.hooks.handling",
     "jobs.schedules.defining",
     "jobs.schedules.everyday",
     "jobs.schedules.firing",

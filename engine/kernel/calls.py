@@ -7,13 +7,16 @@ from engine.kernel import access, decisions, doubts, journal, runs
 from engine.kernel.catalog import Feature, RunKind, Work
 from engine.kernel.claims import Claim
 from engine.kernel.events import RunEnded
-from engine.kernel.refusals import Code, Refusal
+from engine.kernel.refusals import Code, NotNow, Refusal
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Call, Caller, Effect, Errand, Verb, Via
 from storage import files
 from storage.tables import Agent, ApiKey, Decision, Member, Run
 
 feature = Feature()
+
+APPROVAL_KEEPS_S = 86400
+"""How long background work's approved call waits for what it needs, such as a computer that is offline."""
 
 
 def caller_of(tx: Tx, run: Run) -> Caller:
@@ -59,7 +62,16 @@ def _begin(tx: Tx, run: Run) -> Work | None:
         )
     access.check(verb, caller)
     args = verb.parse(run.input["args"])
-    stakes = verb.stakes(Call(tx, caller), args)
+    try:
+        stakes = verb.stakes(Call(tx, caller), args)
+    except NotNow as refusal:
+        approval = tx.find(Decision, run_id=run.id, state=decisions.State.ANSWERED) if run.background else None
+        until = (approval.settled_at or 0) + APPROVAL_KEEPS_S if approval else 0
+        if approval is None or resumed or until <= tx.now:
+            raise
+        runs.park(tx, run, event_key=refusal.event_key, until=until)
+        decisions.refresh(tx, approval)
+        return None
     same = run.fingerprint and run.input["scope"] == (stakes.scope and stakes.scope.key)
     if stakes.effect == Effect.IRREVERSIBLE and not same:
         raise Refusal(

@@ -49,10 +49,19 @@ class Input:
 
 
 def _spelt_out(given: Any) -> Any:
-    """`service, replicas:number, env:prod|staging`, as it is typed in chat."""
+    """`service, replicas:number, env:prod|staging`, as it is typed in chat, or a mapping from names to the rest."""
+    if isinstance(given, dict):
+        return [_named(name, rest) for name, rest in given.items()]
     if isinstance(given, str):
         given = given.replace(",", " ").split()
     return [_one(item) if isinstance(item, str) else item for item in given] if isinstance(given, list) else given
+
+
+def _named(name: str, rest: Any) -> dict[str, Any]:
+    """`rest` is its type, its options, or all but its name."""
+    if isinstance(rest, dict):
+        return {"name": name, **rest}
+    return {"name": name, "options": rest} if isinstance(rest, list) else _one(f"{name}:{rest or ''}")
 
 
 def _one(text: str) -> dict[str, Any]:
