@@ -10,7 +10,7 @@ run: $(VENV)/run.installed
 
 test: $(VENV)/test.installed
 	@scripts/install-test-programs
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 quick: $(VENV)/test.installed
 	$(BIN)/pytest --numprocesses auto -m "not slow"

@@ -100,11 +100,16 @@ def logged():
 
 
 @pytest.fixture
-async def closed_office(home, database_url, redis_url, logged):
+def forks():
+    return True
+
+
+@pytest.fixture
+async def closed_office(home, database_url, redis_url, forks, logged):
     """Its stand-ins are up, and the service has not been started."""
     from tests.office import Office
 
-    async with Office(home, database_url, redis_url) as office:
+    async with Office(home, database_url, redis_url, forks=forks) as office:
         yield office
 
 
@@ -116,8 +121,8 @@ async def office(closed_office):
 
 
 @pytest.fixture
-async def real_office(home, database_url, redis_url):
+async def real_office(home, database_url, redis_url, forks):
     from tests.office import ProcessOffice
 
-    async with ProcessOffice(home, database_url, redis_url) as office:
+    async with ProcessOffice(home, database_url, redis_url, forks=forks) as office:
         yield office

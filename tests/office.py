@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+from asyncio.subprocess import PIPE
 from contextlib import AsyncExitStack
 from copy import copy
 from pathlib import Path
@@ -21,6 +22,7 @@ from engine.tools.members import roster
 from engine.tools.members.roster import Person
 from storage.tables import Run
 from tests.clock import ControlledClock
+from tests.forking import Forked
 from tests.servers import free_port
 from tests.standins.anthropic import Anthropic
 from tests.standins.server import PATIENCE_SECONDS
@@ -44,8 +46,9 @@ async def eventually(look, what="the condition", seconds=PATIENCE_SECONDS):
 class Office:
     """Ana owns it and writes in Spanish. Ben and Carla are members who write in English. Sam is a stranger."""
 
-    def __init__(self, home, database_url=None, redis_url=None):
-        self.home = home
+    def __init__(self, home, database_url=None, redis_url=None, *, forks=False):
+        """With `forks`, each `relevo` process starts with its libraries loaded."""
+        self.home, self.forks = home, forks
         self.clock = ControlledClock()
         self.telegram, self.model, self.venue = Telegram(now=self.clock.now), Anthropic(), Site()
         self.standins = [self.telegram, self.model, self.venue]
@@ -215,18 +218,16 @@ class Office:
         output, errors = await process.communicate(typed.encode())
         return process.returncode, output.decode(), errors.decode()
 
-    async def spawn(self, *arguments, program=RELEVO, pipe=asyncio.subprocess.PIPE, **env):
+    async def spawn(self, *arguments, program=RELEVO, log=None, **env):
         given = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(self.home.parent), "PYTHONPATH": str(SOURCE)}
-        given |= self.env | env
-        process = await asyncio.create_subprocess_exec(
-            program,
-            *arguments,
-            env={name: value for name, value in given.items() if value is not None},
-            cwd=self.home.parent,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=pipe,
-            stderr=pipe,
-        )
+        given = {name: value for name, value in (given | self.env | env).items() if value is not None}
+        if self.forks and program == RELEVO:
+            process = await Forked.start(arguments, env=given, cwd=self.home.parent, log=log)
+        else:
+            streams = {"stdin": PIPE, "stdout": log or PIPE, "stderr": log or PIPE}
+            process = await asyncio.create_subprocess_exec(
+                program, *arguments, env=given, cwd=self.home.parent, **streams
+            )
         self._stack.push_async_callback(_end, process)
         return process
 
@@ -258,7 +259,7 @@ class ProcessOffice(Office):
         self.env |= env
         with self._log_file.open("ab") as log:
             logged = len(self.log)
-            self.process = await self.spawn("worker" if worker else "serve", pipe=log)
+            self.process = await self.spawn("worker" if worker else "serve", log=log)
         await eventually(is_up, "the service to start", seconds=60)
         await self.connected()
 

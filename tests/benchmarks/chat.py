@@ -31,7 +31,9 @@ async def of_a_bot(name):
         office.model.always(lambda request: says("Here is the answer."))
         began = now()
         if name == "relay":
-            office.process = await office.spawn(Path(__file__).with_name("relay.py"), program=sys.executable, pipe=None)
+            office.process = await office.spawn(
+                Path(__file__).with_name("relay.py"), program=sys.executable, log=sys.stderr
+            )
         else:
             await office.start()
         await reply_ms(people[0], "hello")

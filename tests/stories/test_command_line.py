@@ -16,6 +16,12 @@ BARE = dict.fromkeys(
 )
 
 
+@pytest.fixture
+def forks():
+    """Here each command loads what it needs by itself, as it does for people."""
+    return False
+
+
 async def test_with_nothing_set_up_the_terminal_chat_works_and_says_how_to_add_a_model(closed_office):
     office = closed_office
     home = office.home / "new"

@@ -12,15 +12,15 @@ WORDS = {
     "ben": ("/task Prepare the report", "Blocked: Sections 4", "Approve", "Done · T-1", "Assumed", "carried out"),
 }
 
-
 pytestmark = pytest.mark.slow
 
 
-async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_sends_once_through_kills(real_office):
-    await the_story(real_office, "ben", real_office.crash, limit="1s")
+@pytest.mark.parametrize("name", WORDS)
+async def test_a_board_report_waits_for_its_figures_asks_before_sending_and_sends_once_through_kills(real_office, name):
+    await the_story(real_office, name, real_office.crash, limit="1s")
 
 
-async def test_the_same_in_spanish_through_restarts_that_last_hours(closed_office):
+async def test_the_same_through_restarts_that_last_hours(closed_office):
     async def restart():
         await closed_office.quiet()
         await closed_office.stop()
@@ -52,10 +52,10 @@ async def the_story(office, name, interrupt, limit):
     )
     await person.says(command)
     card = await sees("T-1")
-    if office.kernel:  # A real process keeps real time, so a kill here would race with the limit.
+    if office.kernel:  # A real process keeps real time, so its card may already say that the limit has passed.
         await settle(office)
         assert "month-end figures" in card.text
-        await crash()
+    await crash()
 
     late = await sees(blocked)
     assert "Send it with November's." in late.text
