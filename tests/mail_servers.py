@@ -161,6 +161,7 @@ class Smtp:
 
     def _authenticate(self, server, session, envelope, mechanism, given):
         self.logins.append(given.login.decode())
+        changed()
         return AuthResult(success=tuple(given) == (ADDRESS.encode(), PASSWORD.encode()), handled=False)
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802

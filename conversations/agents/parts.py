@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from conversations.cards import Button, Card
 from conversations.document import Document, Quote, bullets, paragraph
 from conversations.features import Scene
+from conversations.words import Word, as_text
 from engine.agents import definitions
 from engine.kernel.phrases import Locale, Phrase, shortened
 from engine.kernel.values import Page
@@ -25,14 +26,14 @@ ACCESS_NAMES: Mapping[str, Phrase] = {
 }
 
 
+def joined(words: Sequence[Word]) -> Word:
+    """As if they had been typed in quotes."""
+    return Word(as_text(words), f"{as_text(words)} ", quoted=True)
+
+
 def instructions_of(description: str, instructions: str) -> Document:
     shown = instructions[:MAX_SHOWN_INSTRUCTION_CHARS] + "…" * (len(instructions) > MAX_SHOWN_INSTRUCTION_CHARS)
     return (*([paragraph(description)] if description else []), *([Quote((paragraph(shown),))] if shown else []))
-
-
-def tools_of(_: Locale, tools: Sequence[str]) -> str:
-    own = _("all of Relevo's own", "todas las propias de Relevo")
-    return ", ".join(own if tool == "*" else tool for tool in tools)
 
 
 def attached(_: Locale, agent: AgentView | Proposed) -> dict[str, str]:

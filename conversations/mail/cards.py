@@ -1,9 +1,17 @@
+from collections.abc import Sequence
+from typing import Any
+
+from conversations.agents.parts import joined
 from conversations.cards import Button, Card
 from conversations.commands import Command
 from conversations.document import Block, Quote, bullets, paragraph
 from conversations.features import ChatFeature, Scene
-from engine.kernel.phrases import Phrase, shortened
+from conversations.words import Word
+from engine.kernel.phrases import Locale, Phrase, shortened
+from engine.kernel.refusals import Code, Refusal
 from engine.kernel.values import Page
+from engine.kernel.verbs import Verb
+from engine.tools.mail.feeding import Feed
 from engine.tools.mail.readers import MailboxGrant
 from engine.tools.mail.reading import MailSummary, MailView
 from engine.tools.mail.sending import Sent, left_out
@@ -13,6 +21,31 @@ feature = ChatFeature()
 MAX_SHOWN_CHARS = 3000
 MAX_READ_BUTTONS = 20
 _NO_SUBJECT = Phrase("(no subject)", "(sin asunto)")
+
+
+class _Sending(Command):
+    """A mail cannot be called back, so where its subject ends is never guessed."""
+
+    def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
+        size = next((n for n, word in enumerate(words, 1) if not word.text.endswith((",", ";"))), 0)
+        to, rest = words[:size], words[size:]
+        if len(rest) < 2 or not to or "=" in to[0].text:
+            return super().arguments(verb, words)
+        if any(word.text.lstrip("-").partition("=")[0] == "subject" for word in rest):
+            return super().arguments(verb, [joined(to), *rest])
+        first_line = next((n for n, word in enumerate(rest[:-1], 1) if "\n" in word.raw), 0)
+        is_marked = rest[0].quoted or (len(rest) == 2 and rest[1].quoted)  # A shell drops one word's quotes.
+        size = 1 if is_marked else first_line
+        if not size:
+            raise Refusal(
+                Code.INVALID,
+                "Nothing was sent. Put the subject in quotes, or begin the text on a new line. For example: {usage}",
+                "No se ha enviado nada. Pon el asunto entre comillas o empieza el texto en otra línea. Por ejemplo: "
+                "{usage}",
+                usage=self.usage,
+            )
+        return super().arguments(verb, [joined(to), joined(rest[:size]), *rest[size:]])
+
 
 feature.commands += [
     Command(
@@ -35,7 +68,7 @@ feature.commands += [
         takes="id",
         example=Phrase.literal("M-12-3fa9c1"),
     ),
-    Command(
+    _Sending(
         Phrase("mail send", "correo enviar"),
         "mail.send",
         Phrase("Send one now", "Enviar uno ahora"),
@@ -58,6 +91,25 @@ feature.commands += [
         Phrase("Stop an agent from reading it", "Impedir que un agente lo lea"),
         takes="agent",
         example=Phrase("sales", "ventas"),
+    ),
+    Command(
+        Phrase("mail watch", "correo vigilar"),
+        "mail.watch",
+        Phrase("Give a flow the PDFs that come from a sender", "Pasar a un flujo los PDF que lleguen de un remitente"),
+        takes="flow sender subject...",
+        example=Phrase("orders @example.com", "pedidos @example.com"),
+    ),
+    Command(
+        Phrase("mail watches", "correo vigilados"),
+        "mail.watches",
+        Phrase("The flows that get mail", "Los flujos que reciben correo"),
+    ),
+    Command(
+        Phrase("mail unwatch", "correo parar"),
+        "mail.unwatch",
+        Phrase("Stop giving a flow mail", "Dejar de pasarle correo a un flujo"),
+        takes="flow...",
+        example=Phrase("orders", "pedidos"),
     ),
 ]
 
@@ -121,3 +173,34 @@ _GRANTED = {
 @feature.result("agents.attach_mailbox", "agents.detach_mailbox")
 def _granted(scene: Scene, grant: MailboxGrant) -> Card:
     return Card.saying(f"{grant.agent} {scene.locale.say(_GRANTED[grant.readers])}")
+
+
+def _feed_line(_: Locale, feed: Feed) -> str:
+    return _(
+        "“{name}” gets each PDF that comes from {sender}{subject}.",
+        "«{name}» recibe cada PDF que llegue de {sender}{subject}.",
+        name=feed.name,
+        sender=feed.sender or Phrase("any sender", "cualquier remitente"),
+        subject=_(", with “{it}” in the subject", ", con «{it}» en el asunto", it=feed.subject) if feed.subject else "",
+    )
+
+
+@feature.result("mail.watch")
+def _watching(scene: Scene, feed: Feed) -> Card:
+    _ = scene.locale
+    return Card.saying(_feed_line(_, feed), Button(_("Stop", "Parar"), "mail.unwatch", {"flow": feed.flow}))
+
+
+@feature.result("mail.watches")
+def _watches(scene: Scene, page: Page[Feed]) -> Card:
+    _ = scene.locale
+    none = _(
+        "No flow gets mail. To give one the PDFs that come: /mail watch FLOW SENDER",
+        "Ningún flujo recibe correo. Para pasarle a uno los PDF que lleguen: /correo vigilar FLUJO REMITENTE",
+    )
+    return Card(text=(bullets([_feed_line(_, feed) for feed in page.items]),)) if page.items else Card.saying(none)
+
+
+@feature.result("mail.unwatch")
+def _unwatched(scene: Scene, feed: Feed) -> Card:
+    return Card.saying(scene.locale("“{name}” gets no more mail.", "«{name}» ya no recibe correo.", name=feed.name))

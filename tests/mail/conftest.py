@@ -19,7 +19,8 @@ async def inbox(closed_office):
 
 
 @pytest.fixture
-async def office(closed_office, smtp, inbox):
+async def office(closed_office, smtp):
+    """It has a mailbox only if `inbox` was asked for before it."""
     await closed_office.start()
     await closed_office.introduce(closed_office.ana, closed_office.ben, closed_office.carla)
     closed_office.model.always(lambda request: says("Noted."))

@@ -7,6 +7,8 @@ from storage.tables import Run
 from tests.mail_servers import PASSWORD, Dovecot, certificate, message
 from tests.standins.anthropic import calls
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("inbox")]
+
 DAY = 86400
 OLD_OUTLOOK = (
     b"From: =?iso-8859-1?Q?Jos=E9_Mu=F1oz?= <jose@client.example>\r\n"
@@ -156,7 +158,6 @@ async def test_a_wrong_setting_is_named(office, inbox):
             await office.do("mail.search")
 
 
-@pytest.mark.slow
 async def test_setup_tries_both_servers_and_doctor_finds_them(real_office, smtp, inbox):
     answers = f"127.0.0.1:{smtp.port}\noffice@example.com\n{PASSWORD}\n\n"
     answers += f"imap://127.0.0.1:{inbox.port}\noffice@example.com\n{PASSWORD}\n"

@@ -7,10 +7,13 @@ from engine.kernel.refusals import Code, Refusal
 from engine.tools.mail import posting
 from storage import files
 from storage.tables import Decision, Member, Notice
+from tests.agents.steps import reply_to
 from tests.mail_servers import ADDRESS, Smtp, certificate, message
 from tests.office import eventually
 from tests.standins.anthropic import calls
 from tests.standins.server import until
+
+pytestmark = pytest.mark.slow
 
 LEAD = "lead@client.example"
 OFFER = {"to": LEAD, "subject": "Cotización", "body": "Hola, **Muñoz**."}
@@ -77,7 +80,6 @@ async def test_always_allow_covers_those_recipients_and_no_others(office, smtp):
         ({}, {"files": ["absent.pdf"]}, "There is no “absent.pdf”"),
         ({}, {"files": ["/etc/hostname"]}, "outside the workspace"),
         ({}, {"to": []}, "Say who the mail is for"),
-        ({}, {"in_reply_to": "M-1-abcdef"}, "may not read the mailbox"),
     ],
 )
 async def test_what_could_not_be_sent_is_refused_before_any_card(office, env, args, told):
@@ -85,6 +87,13 @@ async def test_what_could_not_be_sent_is_refused_before_any_card(office, env, ar
     await asks(office, office.ben, **args)
 
     assert told in office.model.requests[-1].last
+    assert await office.rows(Decision) == []
+
+
+async def test_an_agent_that_may_not_read_the_mailbox_cannot_reply_to_its_mail(inbox, office):
+    await asks(office, office.ben, in_reply_to="M-1-abcdef")
+
+    assert "may not read the mailbox" in office.model.requests[-1].last
     assert await office.rows(Decision) == []
 
 
@@ -131,12 +140,11 @@ async def test_a_mail_whose_fate_is_unknown_goes_to_a_person_and_is_not_repeated
     assert len(smtp.received) == 1
 
 
-@pytest.mark.slow
 async def test_a_kill_while_the_server_has_the_mail_does_not_send_it_twice(real_office):
     smtp = await real_office.add(Smtp())
     await real_office.start(**smtp.env)
     hold = smtp.hold()
-    await real_office.ben.says(f"/mail send {LEAD} Offer It ships today.")
+    await real_office.ben.says(f"/mail send {LEAD} Offer\nIt ships today.")
     await hold.reached()
     await real_office.crash()
 
@@ -144,7 +152,7 @@ async def test_a_kill_while_the_server_has_the_mail_does_not_send_it_twice(real_
     assert [mail.text for mail in smtp.received] == ["It ships today."]
 
 
-async def test_a_reply_joins_the_thread(office, smtp, inbox):
+async def test_a_reply_joins_the_thread(inbox, office, smtp):
     asked = message("Precio")
     asked["References"] = "<first@portal.example>"
     inbox.deliver(asked)
@@ -224,3 +232,18 @@ async def test_an_arranged_mail_is_given_up_after_a_day(office, smtp):
     await eventually(waits)
     await office.later(24 * 3600)
     assert "I tried for 24 hours" in (await office.ben.next_message()).text
+
+
+async def test_a_typed_mail_goes_only_if_it_is_plain_where_its_subject_ends(office, smtp):
+    refused = await reply_to(office, office.ben, f"/mail send {LEAD} Your order ships today.")
+    assert (refused.text.startswith("Nothing was sent."), smtp.received) == (True, [])
+
+    for typed in ("“Re: order 7” It ships.", "Re: order 7\nIt ships.", 'subject="Re: order 7" It ships.'):
+        await reply_to(office, office.ben, f"/mail send {LEAD}, eva@example.com {typed}")
+    await office.ben.sends("offer.txt", b"90 euros", "text/plain", caption=f'/mail send {LEAD} "Offer" Attached.')
+    await office.quiet()
+
+    *typed, captioned = smtp.received
+    sent = [(mail.recipients, mail.subject, mail.text) for mail in typed]
+    assert sent == [([LEAD, "eva@example.com"], "Re: order 7", "It ships.")] * 3
+    assert captioned.files == {"offer.txt": b"90 euros"}

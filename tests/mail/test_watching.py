@@ -12,11 +12,12 @@ from engine.kernel.refusals import Code, Refusal
 from engine.tools.mail import watching
 from engine.tools.mail.waiting import wait_for
 from engine.tools.mail.watching import POLL_EVERY_S, unwatch, watch
-from storage import files
 from storage.tables import Run, StoredFile
 from storage.tables.mail import MailUse
 from tests.mail_servers import message
 from tests.office import eventually
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("inbox")]
 
 DAY = 86400
 
@@ -52,7 +53,7 @@ async def test_a_match_is_reported_once_across_restarts_and_renumbering(office, 
     (event,) = heard
     assert (event.topic, event.data["from"]) == ("mail:orders", "Portal <no-reply@portal.example>")
     assert "Subject: Pedido nuevo\nAttachments: pedido.pdf\n\nEl número" in event.text
-    assert await office.kernel.read(files.load, *event.data["files"]) == b"%PDF"
+    assert (event.data["files"], await office.rows(StoredFile)) == (["pedido.pdf"], [])
 
     await office.stop()
     await inbox.renumber()
@@ -154,17 +155,15 @@ async def test_a_mail_that_cannot_be_acted_on_does_not_hold_up_the_next(office, 
     assert "No existe esa tabla." in (await office.ana.next_message()).text
 
 
-async def test_old_records_go_with_the_files_that_nobody_adopted(office, inbox, heard):
+async def test_old_records_go_and_their_mail_is_not_reported_again(office, inbox, heard):
     await office.kernel.write(watch, "k")
-    inbox.deliver(message(files={"kept.txt": b"a", "left.txt": b"b"}))
+    inbox.deliver(message())
     await polled(office)
-    await office.kernel.write(lambda tx: tx.update(tx.get(StoredFile, heard[0].data["files"][0]), run_id=1))
     await polled(office, 61 * DAY)
     await office.kernel.write(lambda tx: tx.emit(Tidying()))
     await inbox.renumber()
     await polled(office)
 
-    assert [file.name for file in await office.rows(StoredFile)] == ["kept.txt"]
     assert (await office.rows(MailUse), len(heard)) == ([], 1)
 
 

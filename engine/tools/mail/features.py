@@ -1,3 +1,3 @@
-from engine.tools.mail import posting, readers, reading, sending, uses, watching
+from engine.tools.mail import feeding, posting, readers, reading, sending, uses, watching
 
-features = [module.feature for module in (sending, reading, readers, posting, watching, uses)]
+features = [module.feature for module in (sending, reading, readers, posting, watching, feeding, uses)]

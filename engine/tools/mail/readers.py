@@ -21,8 +21,10 @@ MAILBOX = "mailbox"
 """The kind of grant, and its one ref."""
 _VERBS = ("mail.search", "mail.read")
 _LINE = "You can read the organisation's mailbox for its {readers}: mail.search(text?, sender?), mail.read(id)."
-_SPANISH = {"administradores": "admins", "miembros": "members"}
-Readers = Annotated[Literal["admins", "members"], BeforeValidator(lambda word: _SPANISH.get(folded(str(word)), word))]
+_OTHER_WORDS = {"administradores": "admins", "miembros": "members", "todos": "members", "all": "members"}
+Readers = Annotated[
+    Literal["admins", "members"], BeforeValidator(lambda word: _OTHER_WORDS.get(folded(str(word)), word))
+]
 
 
 @dataclass(frozen=True)
@@ -62,5 +64,6 @@ def detach(call: Call, agent: Name) -> MailboxGrant:
     """Stop an agent from reading the mailbox."""
     found = definitions.named(call.tx, agent)
     if grant := grants.find(call.tx, found, MAILBOX, MAILBOX):
+        call.tx.update(found, tools=[tool for tool in found.tools if tool not in _VERBS])
         grants.detach(call.tx, grant)
     return MailboxGrant(found.handle, None)

@@ -1,6 +1,7 @@
 """Mail as an event. While anything is watched for, a pending run looks at the mailbox now and then."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import structlog
 from sqlalchemy import update
@@ -9,7 +10,7 @@ from sqlmodel import col
 from engine.kernel import members, outbox, runs
 from engine.kernel.catalog import Feature, RunKind, Work
 from engine.kernel.claims import Claim
-from engine.kernel.events import Happened, RunEnded, ServiceStarted
+from engine.kernel.events import Event, Happened, RunEnded, ServiceStarted
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal, unexpected
 from engine.kernel.roles import Role
@@ -19,7 +20,6 @@ from engine.tools.mail.letters import OUR_ID_PREFIX
 from engine.tools.mail.mailbox import Mailbox, opened
 from engine.tools.mail.messages import Envelope, Mail, Match
 from engine.tools.mail.servers import MailServers
-from storage import files
 from storage.tables import Fact, Run
 from storage.tables.mail import MailWatch
 
@@ -36,6 +36,15 @@ _POLL = "mail:poll"
 _OUTAGE = "mailbox_outage"
 
 
+@dataclass(frozen=True)
+class Matched(Event):
+    """The whole mail, unmasked, for a watcher that needs its attachments."""
+
+    watch_key: str
+    mail: Mail
+    poll: Run
+
+
 def watch(
     tx: Tx,
     key: str,
@@ -48,8 +57,7 @@ def watch(
     """Have `Happened("mail:KEY")` emitted once for each match that comes after `since`, which by default is now.
 
     It replaces any watch with this key, and no mail is reported twice under one key. The event's `data` has `id`,
-    `from`, `subject`, `text` and `files`. Those are ids of stored files that are this watch's own and belong to no
-    run: give them a `run_id` to keep them. Whoever calls this has checked `readers.require_reader`.
+    `from`, `subject`, `text` and the names of its `files`. Whoever calls this has checked `readers.require_reader`.
     """
     tx.kernel.part(MailServers).imap  # noqa: B018 - Refuses if there is no mailbox to watch.
     tx.delete(MailWatch, key=key)
@@ -124,19 +132,15 @@ def _match(watch: MailWatch) -> Match:
 
 def _report(tx: Tx, run: Run, watch: MailWatch, mail: Mail) -> None:
     topic = f"mail:{watch.key}"
-    use = uses.take(tx, mail, topic) if tx.find(MailWatch, id=watch.id) else None
-    if use is None:
+    if not (tx.find(MailWatch, id=watch.id) and uses.take(tx, mail, topic)):
         return
     tx.cause = None  # Each mail begins a chain of its own, with its own limits.
     try:
         with tx.savepoint():
-            stored = [
-                files.save(tx, tx.mask(name), media_type, tx.mask.data(data), run_id=None, now=tx.now).id
-                for name, media_type, data in mail.attachments
-            ]
-            tx.update(use, files=stored or None)
-            about = {"id": mail.id, "from": mail.sender, "subject": mail.subject, "text": mail.text, "files": stored}
+            names = [file.name for file in mail.attachments]
+            about = {"id": mail.id, "from": mail.sender, "subject": mail.subject, "text": mail.text, "files": names}
             tx.emit(Happened(topic, tx.mask(mail.summary), tx.mask.deep(about)))
+            tx.emit(Matched(watch.key, mail, run))
     except Exception as error:  # One mail that cannot be acted on must not hold up all that come after it.
         if not isinstance(error, Refusal):
             log.exception("mail.watcher.crashed", topic=topic)
@@ -147,7 +151,7 @@ def _report(tx: Tx, run: Run, watch: MailWatch, mail: Mail) -> None:
             key=watch.key,
             cause=(error if isinstance(error, Refusal) else unexpected()).masked(tx.mask).phrase,
         )
-        _tell_admins(tx, dropped)
+        tell_admins(tx, dropped)
 
 
 def _advance(tx: Tx, run: Run, last_watch_id: int, numbering: str, uid: int) -> None:
@@ -190,7 +194,7 @@ def _note_outage(tx: Tx, run: Run) -> None:
             "No puedo consultar el buzón. Seguiré intentándolo y me pondré al día cuando vuelva. {cause}",
             cause=runs.reason_of(run) or "",
         )
-        _tell_admins(tx, paused)
+        tell_admins(tx, paused)
     tx.set_fact(_OUTAGE, outage | {"told": outage["told"] or matters})
 
 
@@ -198,9 +202,9 @@ def _note_recovery(tx: Tx) -> None:
     if outage := tx.fact(_OUTAGE):
         tx.delete(Fact, name=_OUTAGE)
         if outage["told"]:
-            _tell_admins(tx, Phrase("I can check the mailbox again.", "Ya puedo volver a consultar el buzón."))
+            tell_admins(tx, Phrase("I can check the mailbox again.", "Ya puedo volver a consultar el buzón."))
 
 
-def _tell_admins(tx: Tx, phrase: Phrase) -> None:
+def tell_admins(tx: Tx, phrase: Phrase) -> None:
     for admin in members.with_role(tx, Role.ADMIN):
         outbox.tell(tx, admin, phrase)
