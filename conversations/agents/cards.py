@@ -1,12 +1,19 @@
-from conversations.agents.parts import attached, instructions_of, tools_of
+from collections.abc import Sequence
+from typing import Any
+
+from conversations.agents.parts import attached, instructions_of, joined
 from conversations.cards import Button, Card
 from conversations.chat.cards import written
 from conversations.commands import Command
 from conversations.document import Block, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene
-from engine.kernel.phrases import Phrase, shortened
+from conversations.words import Word
+from engine.kernel.phrases import Locale, Phrase, shortened
+from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, may
 from engine.kernel.values import Page
+from engine.kernel.verbs import Verb
+from engine.tools.agents.authoring import USUAL_TOOLS
 from engine.tools.agents.keeping import Bound
 from engine.tools.agents.library import KIND_NAMES, Attachment
 from engine.tools.agents.running import Progress, progress_of
@@ -16,7 +23,34 @@ from storage.tables import Notice, Run
 
 feature = ChatFeature()
 
+MAX_NAME_WORDS = 4
 _EXAMPLE = Phrase("sales", "ventas")
+
+
+class _Creating(Command):
+    """A name of several words needs no quotes if a colon or a new line ends it."""
+
+    def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
+        for size, word in enumerate(words[: min(MAX_NAME_WORDS, len(words) - 1)], 1):
+            if word.quoted or "=" in word.text or word.text.startswith("--") or word.text.endswith((".", ",")):
+                break
+            if word.text.endswith(":") or "\n" in word.raw:
+                args = super().arguments(verb, [joined(words[:size]), *words[size:]])
+                return args | {"name": args["name"].removesuffix(":")}
+        return super().arguments(verb, words)
+
+
+def _with_a_change(args: dict[str, Any]) -> dict[str, Any]:
+    if args.keys() == {"agent"}:
+        raise Refusal(
+            Code.INVALID,
+            "Say what to add to its instructions, or what to set: tools=, model=, budget=, name=. To rewrite the "
+            "instructions, add replace=yes.",
+            "Indica qué añadir a sus instrucciones o qué cambiar: herramientas=, modelo=, presupuesto=, nombre=. "
+            "Para reescribir las instrucciones, añade reemplazar=sí.",
+        )
+    return args
+
 
 feature.commands += [
     Command(
@@ -26,13 +60,13 @@ feature.commands += [
         also=("agents", "agentes"),
     ),
     Command(Phrase("agent", "agente"), "agents.describe", Phrase("Show one", "Ver uno"), "agent", _EXAMPLE),
-    Command(
+    _Creating(
         Phrase("agent create", "agente crear"),
         "agents.create",
         Phrase("Create one, with a name and instructions", "Crear uno, con nombre e instrucciones"),
         takes="name instructions...",
         example=Phrase(
-            "Sales You answer questions about our prices.", "Ventas Respondes dudas sobre nuestros precios."
+            "Sales: You answer questions about our prices.", "Ventas: Respondes dudas sobre nuestros precios."
         ),
         also=("new", "nuevo"),
     ),
@@ -45,6 +79,7 @@ feature.commands += [
         ),
         takes="agent instructions...",
         example=Phrase("sales Always quote in euros.", "ventas Da siempre los precios en euros."),
+        refine=_with_a_change,
     ),
     Command(
         Phrase("agent use", "agente usar"),
@@ -65,7 +100,10 @@ feature.commands += [
     Command(
         Phrase("agent detach", "agente desconectar"),
         "agents.detach",
-        Phrase("Take away a table, knowledge, a memory or a skill", "Quitarle una tabla, base, memoria o habilidad"),
+        Phrase(
+            "Take away a tool, table, base, memory or skill",
+            "Quitarle una herramienta, tabla, base, memoria o habilidad",
+        ),
         takes="agent name...",
         example=Phrase("sales manuals", "ventas manuales"),
     ),
@@ -73,8 +111,9 @@ feature.commands += [
         Phrase("agent archive", "agente archivar"),
         "agents.archive",
         Phrase("Take one out of service, deleting nothing", "Retirar uno, sin borrar nada"),
-        takes="agent",
+        takes="agent...",
         example=_EXAMPLE,
+        also=("delete", "borrar", "eliminar"),
     ),
     Command(
         Phrase("agent archived", "agente archivados"),
@@ -86,7 +125,7 @@ feature.commands += [
         Phrase("agent restore", "agente restaurar"),
         "agents.restore",
         Phrase("Bring one back", "Recuperar uno"),
-        takes="agent",
+        takes="agent...",
         example=_EXAMPLE,
     ),
 ]
@@ -102,17 +141,26 @@ def _agents(scene: Scene, page: Page[AgentSummary]) -> Card:
 
     if not page.items:
         return Card.saying(_("No agent is archived.", "No hay ningún agente archivado."))
-    hint = _("To make one: /agent create NAME INSTRUCTIONS", "Para crear uno: /agente crear NOMBRE INSTRUCCIONES")
+    hint = _("To make one: /agent create NAME: INSTRUCTIONS", "Para crear uno: /agente crear NOMBRE: INSTRUCCIONES")
     buttons = [Button(agent.name, "agents.describe", {"agent": agent.handle}) for agent in page.items]
-    text = (bullets(list(map(line, page.items))), paragraph(hint))
-    return Card(_("Agents", "Agentes"), text, buttons=(*buttons, *scene.more(page)))
+    listed, buttons = bullets(list(map(line, page.items))), [*buttons, *scene.more(page)]
+    if scene.args.get("archived"):
+        return Card(_("Archived agents", "Agentes archivados"), (listed,), buttons=tuple(buttons))
+    return Card(_("Agents", "Agentes"), (listed, paragraph(hint)), buttons=tuple(buttons))
+
+
+def _tools(_: Locale, tools: Sequence[str], *, in_full: bool) -> str:
+    if not in_full and set(tools) >= set(USUAL_TOOLS):
+        tools = [_("the usual ones", "las habituales"), *(tool for tool in tools if tool not in USUAL_TOOLS)]
+    return ", ".join(_("all of Relevo's own", "todas las propias de Relevo") if tool == "*" else tool for tool in tools)
 
 
 @feature.result("agents.describe", "agents.create", "agents.edit", "agents.restore")
 def _agent(scene: Scene, agent: AgentView) -> Card:
     _ = scene.locale
+    hello = _("/agent ask {agent} Hello", "/agente preguntar {agent} Hola", agent=agent.handle)
     fields = {
-        _("Tools", "Herramientas"): tools_of(_, agent.tools),
+        _("Tools", "Herramientas"): _tools(_, agent.tools, in_full=scene.verb == "agents.describe"),
         **attached(_, agent),
         _("Reads freely on", "Lee sin preguntar en"): ", ".join(agent.hosts),
         _("Approvers", "Aprobadores"): ", ".join(agent.approvers),
@@ -121,14 +169,16 @@ def _agent(scene: Scene, agent: AgentView) -> Card:
         _("Effort", "Esfuerzo"): agent.effort,
         _("Time zone", "Zona horaria"): agent.timezone,
         _("Budget a day", "Presupuesto diario"): None if agent.budget_usd is None else _.usd(agent.budget_usd),
-        _("Created by", "Creado por"): agent.created_by,
+        _("Created by", "Creado por"): agent.created_by if scene.verb == "agents.describe" else None,
+        _("Try it", "Pruébalo"): hello if scene.verb == "agents.create" else None,
     }
     can_bind = not agent.here and scene.reader and may(scene.reader, Permission.AGENT_MANAGE)
     use = Button(_("Use here", "Usar aquí"), "agents.bind", {"agent": agent.handle}, "primary")
     if agent.archived:
         use = Button(_("Restore", "Restaurar"), "agents.restore", {"agent": agent.handle})
+    done = {"agents.create": _(" · created", " · creado"), "agents.edit": _(" · changed", " · cambiado")}
     return Card(
-        f"{agent.name} ({agent.handle})" + _(" · archived", " · archivado") * agent.archived,
+        f"{agent.name} ({agent.handle})" + done.get(scene.verb, _(" · archived", " · archivado") * agent.archived),
         instructions_of(agent.description, agent.instructions),
         tuple((label, value) for label, value in fields.items() if value),
         buttons=(use,) if can_bind else (),

@@ -1,12 +1,19 @@
+import re
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
-from conversations.agents.parts import offers, shelf, used_by
+from conversations import markup
+from conversations.agents.parts import joined, offers, shelf, used_by
 from conversations.cards import Card
 from conversations.commands import Command
 from conversations.document import Block, Quote, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene
+from conversations.words import Word
 from engine.kernel.phrases import Phrase, shortened
+from engine.kernel.refusals import Code, Refusal
 from engine.kernel.values import Page
+from engine.kernel.verbs import Verb
 from engine.tools.agents.library import KNOWLEDGE, CollectionView
 from engine.tools.knowledge.adding import Added
 from engine.tools.knowledge.terms import terms_of, wanted_in
@@ -16,12 +23,26 @@ feature = ChatFeature()
 
 EXCERPT_WORDS = 45
 _EXAMPLE = Phrase("manuals", "manuales")
+_NO_PART_OF_A_NAME = re.compile(r"[/=]|\.[A-Za-z]|^--|^F-[0-9]+$")
 
 
-def _file_or_page(args: dict[str, Any]) -> dict[str, Any]:
-    if str(args.get("path", "")).lower().startswith(("http://", "https://")):
-        args["url"] = args.pop("path")
-    return args
+class _Adding(Command):
+    """The base's name may be of several words: it runs up to the file, the page or an option."""
+
+    def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
+        name = list(takewhile(lambda word: not _NO_PART_OF_A_NAME.search(word.text), words))
+        if not (name or any("=" in word.text.partition("?")[0] or word.text.startswith("--") for word in words)):
+            raise Refusal(
+                Code.INVALID,
+                "Say which base it goes in, new or not: send the file with the caption /knowledge add manuals, or put "
+                "a page's address after that.",
+                "Indica en qué base va, nueva o no: envía el archivo con el comentario /conocimiento añadir manuales, "
+                "o pon detrás la dirección de una página.",
+            )
+        args = super().arguments(verb, [joined(name), *words[len(name) :]] if name else words)
+        if str(args.get("path", "")).lower().startswith(("http://", "https://")):
+            args["url"] = args.pop("path")
+        return args
 
 
 feature.commands += [
@@ -37,7 +58,7 @@ feature.commands += [
         takes="knowledge...",
         example=_EXAMPLE,
     ),
-    Command(
+    _Adding(
         Phrase("knowledge add", "conocimiento añadir"),
         "knowledge.add",
         Phrase(
@@ -46,7 +67,6 @@ feature.commands += [
         ),
         takes="knowledge path",
         example=Phrase("manuals https://example.com/returns", "manuales https://example.com/devoluciones"),
-        refine=_file_or_page,
         also=("agregar",),
     ),
     Command(
@@ -68,14 +88,14 @@ feature.commands += [
         Phrase("knowledge remove", "conocimiento quitar"),
         "knowledge.remove",
         Phrase("Take one document out", "Quitar un documento"),
-        takes="document",
+        takes="document...",
         example=Phrase("DOC-12", "DOC-12"),
     ),
     Command(
         Phrase("knowledge delete", "conocimiento borrar"),
         "knowledge.delete",
         Phrase("Delete a whole base", "Borrar una base entera"),
-        takes="knowledge",
+        takes="knowledge...",
         example=_EXAMPLE,
     ),
 ]
@@ -117,7 +137,7 @@ def _added(scene: Scene, added: Added) -> Card:
 def _found(scene: Scene, page: Page[Hit]) -> Card:
     text: list[Block] = []
     for hit in page.items:
-        excerpt = _excerpt(hit.text, str(scene.args["query"]))
+        excerpt = _excerpt(markup.plain(markup.parse(hit.text)), str(scene.args["query"]))
         text += [paragraph(Span(hit.cite, bold=True), f" · {hit.knowledge}"), Quote((paragraph(excerpt),))]
     nothing = scene.locale(
         "No document has those words. Try others.", "Ningún documento tiene esas palabras. Prueba otras."

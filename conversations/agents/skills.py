@@ -1,4 +1,5 @@
 import re
+from typing import Any
 
 from conversations.agents.parts import instructions_of, offers, shelf, used_by
 from conversations.cards import Card
@@ -19,6 +20,13 @@ ZIP_DIRECTORY_BYTES = 128 * 1024
 _EXAMPLE = Phrase("invoices", "facturas")
 _LONE_MANIFEST = re.compile(r"skill(?: ?\(\d+\)|[ -]\d+)?\.md", re.IGNORECASE)  # As browsers number a second copy.
 
+
+def _file_or_text(args: dict[str, Any]) -> dict[str, Any]:
+    if str(args.get("path", "")).startswith("---"):
+        args["text"] = args.pop("path")
+    return args
+
+
 feature.commands += [
     Command(
         Phrase("skill", "habilidad"),
@@ -34,7 +42,8 @@ feature.commands += [
             "As the caption of a zip or a SKILL.md; from the shell, with a folder",
             "Como comentario de un zip o un SKILL.md; desde la terminal, con una carpeta",
         ),
-        takes="path",
+        takes="path...",
+        refine=_file_or_text,
         example=Phrase("agent=sales replace=yes", "agente=ventas reemplazar=sí"),
         also=("agregar",),
     ),

@@ -98,7 +98,7 @@ async def test_what_cannot_be_read_is_refused_with_its_cause_and_leaves_nothing(
         "HTTP 404": {"url": f"{office.venue.url}/gone"},
         "no text": {"url": f"{office.venue.url}/logo"},
         "Check the path": {"path": "missing.md"},
-        "text with a title": {"text": "No title."},
+        "`text` with a `title`": {"text": "No title."},
     }
     for cause, source in attempts.items():
         with pytest.raises(Refusal, match=cause):
@@ -217,3 +217,14 @@ def test_splitting_loses_no_word_and_takes_no_comment_for_a_heading():
     assert " ".join(passage["text"] for passage in passages).split() == text.split()
     assert max(len(passage["text"]) for passage in passages) <= PASSAGE_CHARS
     assert {passage["section"] for passage in passages} == {"Setup", "End"}
+
+
+async def test_a_base_is_named_in_several_words_and_a_document_removed_by_its_name(office):
+    for caption in ("/knowledge add", "/knowledge add Sales manuals agent=relevo"):
+        await office.ana.sends("guide.md", b"# Returns\n\nWithin **30** days.", "text/markdown", caption=caption)
+        await office.quiet()
+    assert "Indica en qué base va" in office.ana.chat.shown[0].text
+
+    found = await reply_to(office, office.ana, "/knowledge search days")
+    assert found.text == "guide.md › Returns · sales-manuals\n\nReturns Within 30 days."
+    assert "ya no está" in (await reply_to(office, office.ana, "/knowledge remove guide.md")).text

@@ -164,3 +164,30 @@ async def test_an_admins_agent_has_an_admins_rights_only_for_an_admin_and_while_
     assert "audit.read" in await audit_as(office.carla)
     await office.do("members.set_role", member="ben", role="member")
     assert "audit.read" in await audit_as(office.ana)
+
+
+async def test_a_name_ends_at_a_colon_a_new_line_or_a_quote_and_else_is_one_word(office):
+    names = {
+        "Customer care: Be kind.": ("Customer care", "Be kind."),
+        "Human resources\nRules: be kind.": ("Human resources", "Rules: be kind."),
+        "Billing\nRules: be kind.": ("Billing", "Rules: be kind."),
+        "“Front desk” Rules: be kind.": ("Front desk", "Rules: be kind."),
+        "Sales Sell. Rules: none.": ("Sales", "Sell. Rules: none."),
+    }
+    for typed, (name, instructions) in names.items():
+        card = await reply_to(office, office.ben, f"/agent create {typed}")
+        assert (await office.do("agents.describe", agent=name))["instructions"] == instructions
+    assert "Tools: the usual ones\nTry it: /agent ask sales Hello" in card.text
+
+
+async def test_slips_in_changing_an_agent_are_answered_with_the_way_on(office, sales):
+    answers = {
+        "/agente editar sales": "Indica qué añadir",
+        "/conocimiento conectar sales prices": "Es al revés",
+        "/agente desconectar sales files.*": "sales ya no tiene la herramienta «files.*».",
+        "/agente borrar sales": "Sales queda archivado.",
+        "/agente crear Sales Vende.": "/agente restaurar sales",
+    }
+    for typed, answer in answers.items():
+        assert answer in (await reply_to(office, office.ana, typed)).text
+    assert (await office.do("agents.describe", agent="sales"))["tools"] == []

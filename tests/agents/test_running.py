@@ -209,18 +209,21 @@ async def test_a_reviewer_runs_no_agent(office, api):
 
 
 @pytest.mark.slow
-async def test_the_command_line_runs_an_agent_with_or_without_the_service(real_office):
-    office = real_office
+async def test_the_command_line_runs_an_agent_with_or_without_the_service(closed_office):
+    async def run(**args):
+        given = orjson.dumps({"agent": "relevo", "prompt": "Hi", **args}).decode()
+        return orjson.loads((await office.shell("do", "agents.run", given))[1])
+
+    office = closed_office
     office.model.will(says("Alone."), slow := held(says("Served.")))
-    assert (await office.do("agents.run", agent="relevo", prompt="Hi"))["answer"] == "Alone."
+    assert (await run())["answer"] == "Alone."
 
     await office.start()
-    left = await office.do("agents.run", agent="relevo", prompt="Hi", wait_s=0)
+    left = await run(wait_s=0)
     await slow.reached()
     slow.release()
 
     async def answered():
-        _, output, _ = await office.shell("do", "agents.get_run", orjson.dumps({"run": left["id"]}).decode())
-        return orjson.loads(output)["answer"]
+        return (await office.do("agents.get_run", run=left["id"]))["answer"]
 
     assert await eventually(answered, "the service to finish it", seconds=30) == "Served."

@@ -108,7 +108,7 @@ def test_a_skill_is_read_as_people_save_it(saved):
     [
         (b"# No header", "no_header"),
         (b"---\nname: vat\n---\n", "no_header"),
-        (b"---\nname: vat\ndescription: [\n---\n", "bad_yaml"),
+        (b"---\nname: [\ndescription: VAT\n---\n", "bad_yaml"),
         (zipped({"a.md": ""}), "no_manifest"),
         (zipped({"a/SKILL.md": MANIFEST, "b/SKILL.md": MANIFEST}), "several"),
         (zipped(FILES | {"../out.sh": ""}), "bad_path"),
@@ -119,3 +119,14 @@ def test_a_skill_is_read_as_people_save_it(saved):
 )
 def test_what_is_not_a_skill_is_refused_for_its_own_cause(data, problem):
     assert parse(data) == {"problem": problem}
+
+
+async def test_a_pasted_skill_keeps_all_of_a_description_that_is_written_as_prose(office):
+    pasted = "---\nname: vat\ndescription: Use when: a price\n  needs VAT, as in form #303.\ntag: a\n---\nAdd 21%."
+    await reply_to(office, office.ben, f"/skill add {pasted}")
+
+    skill = await office.do("skills.get", skill="vat")
+    assert (skill["description"], skill["instructions"]) == (
+        "Use when: a price needs VAT, as in form #303.",
+        "Add 21%.",
+    )

@@ -16,7 +16,8 @@ from engine.kernel.runs import State
 from engine.kernel.values import Name
 from engine.kernel.verbs import NO_AGENT, Call, Effect, reviewed_for_agents
 from engine.tools.agents.authoring import handle_for
-from engine.tools.agents.library import MAX_NAME_CHARS, Attachment
+from engine.tools.agents.library import MAX_NAME_CHARS, TOOL, Attachment
+from engine.tools.agents.verbs import edit
 from engine.tools.agents.views import KINDS, AgentView, reference_to, view_of
 from storage.tables import Binding, Conversation, Grant, Run
 
@@ -55,8 +56,11 @@ def bind(call: Call, agent: Name, address: Name | None = None) -> Bound:
 def detach(
     call: Call, agent: Name, name: Name, kind: Literal["table", "knowledge", "memory", "skill"] | None = None
 ) -> Attachment:
-    """Take a table, a knowledge base, a memory or a skill from an agent. Nothing in it is deleted."""
+    """Take one of its `tools`, a table, a knowledge base, a memory or a skill from an agent. Nothing is deleted."""
     found, wanted = definitions.named(call.tx, agent, or_archived=True), handle_for(name, MAX_NAME_CHARS)
+    if kind is None and name in found.tools:
+        edit(call, found.id, tools=[tool for tool in found.tools if tool != name], replace=True)
+        return Attachment(found.handle, TOOL, name, changed=True)
 
     def is_it(grant: Grant) -> bool:
         reference = reference_to(call, grant)

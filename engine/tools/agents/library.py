@@ -19,7 +19,7 @@ from engine.tools.agents.authoring import decided_by_a_person, editable, handle_
 from storage.tables import Agent, Grant
 from storage.tables.library import Collection
 
-KNOWLEDGE, MEMORY, SKILL, TABLE = "knowledge", "memory", "skill", "table"
+KNOWLEDGE, MEMORY, SKILL, TABLE, TOOL = "knowledge", "memory", "skill", "table", "tool"
 MAX_NAME_CHARS = 64
 MAX_ATTACHED = 100
 """Of each kind, to one agent: each adds a line to its prompt."""
@@ -29,6 +29,7 @@ KIND_NAMES: Mapping[str, Phrase] = {
     MEMORY: Phrase("the memory", "la memoria"),
     SKILL: Phrase("the skill", "la habilidad"),
     TABLE: Phrase("the table", "la tabla"),
+    TOOL: Phrase("the tool", "la herramienta"),
 }
 _LISTED_BY = {
     KNOWLEDGE: Phrase("/knowledge", "/conocimiento"),
@@ -106,8 +107,8 @@ def within_reach(call: Call, kind: str, handle: str | None = None) -> list[Colle
     return [collection for collection in found if collection.handle in attached]
 
 
-def listed(call: Call, kind: str, limit: int, cursor: str) -> Page[CollectionView]:
-    where = (col(Collection.kind) == kind, col(Collection.handle) > cursor.strip("-"))
+def listed(call: Call, kind: str, limit: int, cursor: str | None) -> Page[CollectionView]:
+    where = (col(Collection.kind) == kind, col(Collection.handle) > (cursor or ""))
     rows = call.tx.select(Collection, *where, order_by=[col(Collection.handle)], limit=limit + 1)
     return page_of(rows, limit, lambda row: view_of(call.tx, row), lambda row: row.handle)
 
@@ -146,6 +147,19 @@ def check_may_attach(call: Call, kind: str, agent: str) -> None:
     """For a verb that attaches on the way, which must not do what the verb for attaching would refuse."""
     access.check(call.tx.kernel.catalog.verb(f"agents.attach_{kind}"), call.caller)
     editable(call, agent)
+
+
+def to_attach(tx: Tx, kind: str, handle: str, agent: str) -> Collection:
+    if find(tx, kind, handle) is None and tx.find(Agent, handle=handle) and find(tx, kind, handle_for(agent)):
+        raise Refusal(
+            Code.INVALID,
+            "It is the other way round: first {kind}, “{name}”, and then the agent, {agent}.",
+            "Es al revés: primero {kind}, «{name}», y luego el agente, {agent}.",
+            kind=KIND_NAMES[kind],
+            name=agent,
+            agent=handle,
+        )
+    return named(tx, kind, handle)
 
 
 def stakes_of_attaching(call: Call, collection: Collection, agent: str) -> Stakes:

@@ -65,6 +65,7 @@ class ProposalSummary:
     state: State
     names: list[str]
     url: str | None
+    """The page on which to confirm it, besides the card."""
 
 
 @dataclass(frozen=True)

@@ -93,14 +93,16 @@ def create(
     timezone: Zone | None = None,
     budget_usd: Dollars | None = None,
 ) -> AgentView:
-    """Create an agent. `tools` are the verbs it may call, such as `files.*`.
+    """Create an agent. `tools` are the verbs it may call, such as `files.*`: left out, it gets the usual ones.
 
+    agents.describe_schema lists them. `starters` are things to say to it first.
     `hosts` are where it may read without review, `approvers` answer for its irreversible calls in place of
     whoever asked, and `budget_usd` is its limit a day. Those three, and `model`, are for admins to set.
     """
     given = _checked(call, locals())
     tx, handle = call.tx, handle_for(name) or "agent"
-    if tx.find(Agent, handle=handle):
+    if namesake := tx.find(Agent, handle=handle):
+        definitions.in_service(namesake)
         raise Refusal(
             Code.CONFLICT,
             "There is already an agent called {handle}. Choose another name, or change it with /agent edit {handle}.",
@@ -130,7 +132,7 @@ def edit(
 ) -> AgentView:
     """Change an agent. Instructions are appended and lists united, unless `replace` is true.
 
-    What is not given stays as it is. The earlier version is kept.
+    What is not given stays as it is. The earlier version is kept. The arguments mean the same as in agents.create.
     """
     given = _checked(call, locals())
     tx, found = call.tx, editable(call, agent)

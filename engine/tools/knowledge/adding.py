@@ -70,8 +70,10 @@ def _stakes(
     if [path, url, text].count(None) != 2 or (text is not None and not title):
         raise Refusal(
             Code.INVALID,
-            "Send the document with this command as its caption, or give one of: path, url, or text with a title.",
-            "Envía el documento con este comando como comentario, o indica uno de estos: path, url o text con title.",
+            "Send the document with this command as its caption, or put a page's address after it. From a program, "
+            "give one of `path`, `url`, or `text` with a `title`.",
+            "Envía el documento con este comando como comentario, o pon detrás la dirección de una página. Desde un "
+            "programa, indica `path`, `url` o `text` con `title`.",
         )
     if url is not None:
         target_of(url)

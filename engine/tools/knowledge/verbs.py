@@ -77,7 +77,7 @@ def read(call: Call, document: Name, cursor: Cursor = "0") -> Page[Hit]:
 
 
 @feature.verb("knowledge.list", needs=Permission.AGENT_READ, effect=Effect.READ)
-def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Name = "-") -> Page[CollectionView]:
+def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Name | None = None) -> Page[CollectionView]:
     """List the team's knowledge bases."""
     return library.listed(call, KNOWLEDGE, limit, cursor)
 
@@ -96,7 +96,7 @@ def get(call: Call, knowledge: Handle, limit: Limit = PAGE_SIZE, cursor: Cursor 
 
 
 def _stakes_of_attaching(call: Call, agent: str, knowledge: str) -> Stakes:
-    return library.stakes_of_attaching(call, library.named(call.tx, KNOWLEDGE, knowledge), agent)
+    return library.stakes_of_attaching(call, library.to_attach(call.tx, KNOWLEDGE, knowledge, agent), agent)
 
 
 @feature.verb("agents.attach_knowledge", needs=Permission.AGENT_CREATE, effect=_stakes_of_attaching)
@@ -113,7 +113,7 @@ def _stakes_of_removing(call: Call, document: str) -> Stakes:
 
 @feature.verb("knowledge.remove", needs=Permission.AGENT_CREATE, effect=_stakes_of_removing)
 def remove(call: Call, document: Name) -> Removed:
-    """Take one document out of its base, by its id."""
+    """Take one document out of its base, by its id, or by its `source` if no other has that."""
     found = _document(call, document)
     documents.remove(call.tx, id=found.id)
     return Removed(call.tx.get(Collection, found.collection_id).handle, found.source)
@@ -133,15 +133,17 @@ def delete(call: Call, knowledge: Handle) -> Removed:
 
 
 def _document(call: Call, ref: str) -> Document:
-    found = call.tx.find(Document, id=number_in(ref.upper().replace("DOC", "D"), "D"))
-    if found is None or found.collection_id not in [base.id for base in library.within_reach(call, KNOWLEDGE)]:
+    number = number_in(ref.upper().replace("DOC", "D"), "D")
+    reached = col(Document.collection_id).in_([base.id for base in library.within_reach(call, KNOWLEDGE)])
+    found = call.tx.select(Document, reached, col(Document.id) == number if number else col(Document.source) == ref)
+    if len(found) != 1:
         raise Refusal(
             Code.NOT_FOUND,
-            "There is no document {ref} here. /knowledge NAME lists a base's, with ids such as DOC-12.",
-            "Aquí no hay ningún documento {ref}. Con /conocimiento NOMBRE ves los de una base y su id, como DOC-12.",
+            "There is no document {ref} here, or there are several. /knowledge NAME lists their ids, such as DOC-12.",
+            "Aquí no hay ningún documento {ref}, o hay varios. Con /conocimiento NOMBRE ves su id, como DOC-12.",
             ref=shortened(ref, 30),
         )
-    return found
+    return found[0]
 
 
 def _hit(call: Call, passage: Passage) -> Hit:

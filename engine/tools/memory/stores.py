@@ -71,7 +71,7 @@ def not_in_a_group() -> Refusal:
 
 
 @feature.verb("memory.stores", needs=Permission.AGENT_READ, effect=Effect.READ)
-def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Name = "-") -> Page[CollectionView]:
+def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Name | None = None) -> Page[CollectionView]:
     """List the memory stores, without what they hold."""
     return library.listed(call, MEMORY, limit, cursor)
 

@@ -100,8 +100,8 @@ def _refusal(problem: str) -> Refusal:
             most=unpacking.MAX_MANIFEST_BYTES // 1000,
         ),
         "bad_yaml": Phrase(
-            "the top of SKILL.md is not valid YAML. A value with a colon in it needs quotes",
-            "el principio de SKILL.md no es YAML válido. Un valor con dos puntos tiene que ir entre comillas",
+            "the top of SKILL.md is not valid YAML. Put any value that has a colon or a bracket in quotes",
+            "el principio de SKILL.md no es YAML válido. Pon entre comillas los valores con dos puntos o corchetes",
         ),
         "no_header": Phrase(
             "SKILL.md must begin with “name:” and “description:”, between two lines of ---",

@@ -19,6 +19,8 @@ MAX_DESCRIPTION_CHARS = 1024
 MAX_PATH_BYTES = 200
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t\xa0]*\n(.*?)\n---[ \t\xa0]*(?:\n|\Z)", re.DOTALL)
+# People write a description as prose. As plain YAML, a colon in it is an error and a # cuts it short.
+_PLAIN_DESCRIPTION = re.compile(r"^description:[ \t]+(?=[^\s\"'|>])", re.MULTILINE)
 
 
 class _Unfit(Exception):
@@ -83,7 +85,7 @@ def _header(manifest: str) -> dict[str, str]:
     front = _FRONT_MATTER.match(manifest.replace("\xa0", " "))  # As text copied from a web page has them.
     try:
         # With this loader every value is text, so a skill may be called "no" or "2027".
-        fields = yaml.load(front[1], yaml.BaseLoader) if front else None
+        fields = yaml.load(_PLAIN_DESCRIPTION.sub("description: >\n ", front[1]), yaml.BaseLoader) if front else None
     except yaml.YAMLError:
         raise _Unfit("bad_yaml") from None
     header = {name: fields.get(name) for name in ("name", "description")} if isinstance(fields, dict) else {"": None}

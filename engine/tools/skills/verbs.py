@@ -40,8 +40,8 @@ def _stakes_of_adding(call: Call, path: str | None, text: str | None, agent: str
     if (path is None) == (text is None):
         raise Refusal(
             Code.INVALID,
-            "Send a zip or a SKILL.md with this command as its caption, or give either path or text.",
-            "Envía un zip o un SKILL.md con este comando como comentario, o indica path o text.",
+            "Send the SKILL.md, or its folder as a zip. From a program, give either `path` or `text`.",
+            "Envía el SKILL.md o su carpeta en un zip. Desde un programa, indica `path` o `text`.",
         )
     if call.caller.agent and path is not None:  # It could change the file between the card and the answer.
         raise Refusal(
@@ -150,7 +150,7 @@ def _lay_out(workspace: Workspace, folder: str, files: dict[str, bytes]) -> None
 
 
 @feature.verb("skills.list", needs=Permission.AGENT_READ, effect=Effect.READ)
-def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Name = "-") -> Page[CollectionView]:
+def list_(call: Call, limit: Limit = PAGE_SIZE, cursor: Name | None = None) -> Page[CollectionView]:
     """List the team's skills."""
     return library.listed(call, SKILL, limit, cursor)
 
@@ -162,7 +162,7 @@ def get(call: Call, skill: Handle) -> SkillView:
 
 
 def _stakes_of_attaching(call: Call, agent: str, skill: str) -> Stakes:
-    return library.stakes_of_attaching(call, library.named(call.tx, SKILL, skill), agent)
+    return library.stakes_of_attaching(call, library.to_attach(call.tx, SKILL, skill, agent), agent)
 
 
 @feature.verb("agents.attach_skill", needs=Permission.AGENT_CREATE, effect=_stakes_of_attaching)
