@@ -70,7 +70,9 @@ class Desk:
                 verb = resources.describer(tx, kind)
                 return Execute(alias=verb.name, args={next(iter(verb.needed)): ref})
             case _, kind:
-                return Execute(alias=f"{kind}.list", args={"cursor": asked.cursor} if asked.cursor else {})
+                return Execute(
+                    alias=resources.listers(tx)[kind].name, args={"cursor": asked.cursor} if asked.cursor else {}
+                )
 
 
 def _schema(tx: Tx, name: str) -> dict[str, Any]:

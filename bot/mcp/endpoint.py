@@ -9,15 +9,13 @@ from fastapi import Request
 from starlette.types import Receive, Scope, Send
 
 from bot.web.api import BURST_CALLS, CALLS_A_SECOND
-from bot.web.replies import key_in
-from engine.kernel import access, gate, members
+from bot.web.keyholders import admit
+from engine.kernel import gate
 from engine.kernel.core import Kernel
 from engine.kernel.phrases import Locale
 from engine.kernel.rates import RateLimit
-from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller, Via
-from engine.tools.keys.verbs import caller_with
 from engine.tools.web.addresses import target_of
 
 if TYPE_CHECKING:
@@ -37,19 +35,7 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        key = key_in(request)
-
-        def who(tx: Tx) -> Caller:
-            return caller_with(tx, key, Via.MCP)
-
-        def identify(tx: Tx) -> tuple[int, Locale]:
-            member = who(tx).member
-            access.require(member, Permission.SELF)
-            return member.id, members.locale_of(tx, member)
-
-        # Nothing of a stranger's request is read, and the library is not loaded for them.
-        member_id, request.state.locale = await self._kernel.read(identify)
-        self._rate.take(member_id)
+        who = await admit(self._kernel, request, self._rate, Via.MCP)  # The library is not loaded for a stranger.
         if not self._loaded:  # It takes most of a second, and chat must not wait for that.
             await asyncio.to_thread(import_module, "bot.mcp.answers")
             self._loaded = True

@@ -18,8 +18,11 @@ Relevo runs a team's AI agents, which people reach from chat. Everything in it i
 - relevo_describe gives one thing in full: an agent's manifest, or a verb's schema.
 - relevo_execute calls a verb. To talk to an agent: agents.run {agent, prompt}, then again with the `conversation` \
 that it returns.
+- To build an agent, read agents.describe_schema. agents.propose leaves it for the person to confirm, and \
+agents.create makes it at once. knowledge.add, skills.add and the agents.attach_ verbs give it what it should know.
 A result with the state "needs_review" has not happened: a person has been asked, and only they can answer. Do not \
-call it again. You never see secrets: write {{secret:NAME}} where one is needed."""
+call it again: runs.get with its `id` says how it went. You never see secrets: write {{secret:NAME}} \
+where one is needed."""
 
 
 class _Arguments(BaseModel):
@@ -36,7 +39,7 @@ class ListResources(_Arguments):
 class Describe(_Arguments):
     """Get one thing in full, such as an agent's manifest. With the kind `verbs`, a verb's schema or an area's verbs."""
 
-    kind: Name
+    kind: Annotated[Name, Field(description="As relevo_list_resources names it, such as agents.")]
     ref: Annotated[Name, Field(description="Its id, handle or name.")]
 
 
@@ -44,7 +47,7 @@ class Execute(_Arguments):
     """Call a verb. One that cannot be undone is not done yet: it goes to a person for review."""
 
     alias: Annotated[Name, Field(description="The verb, such as agents.run.")]
-    args: dict[str, Any] = {}
+    args: Annotated[dict[str, Any], Field(description="By name. A wrong one returns the verb's schema.")] = {}
     description: Annotated[str, Field(description="What this is for, in a few words. A reviewer sees it.")] = ""
 
 

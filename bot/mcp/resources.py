@@ -12,17 +12,19 @@ from engine.kernel.verbs import Caller, Effect, Verb
 
 VERBS = "verbs"
 """The one kind that is no area."""
+_LISTED_BY = {"memory": "memory.stores"}
+"""Its `list` is for people alone."""
 
 
 def kinds(tx: Tx, caller: Caller) -> dict[str, Any]:
-    listers = _callable(caller, _listers(tx).values())
+    open_to_them = _callable(caller, listers(tx).values())
     own = {"kind": VERBS, "about": "List the verbs that you may call."}
-    return {"items": [own, *({"kind": verb.area, "about": verb.summary} for verb in listers)], "next": None}
+    return {"items": [own, *({"kind": verb.area, "about": verb.summary} for verb in open_to_them)], "next": None}
 
 
 def kind_named(tx: Tx, word: str) -> str:
     """In the singular or the plural."""
-    known = (VERBS, *_listers(tx))
+    known = (VERBS, *listers(tx))
     kind = next((kind for kind in known if _stem(kind) == _stem(word)), None)
     if kind is None:
         raise Refusal(
@@ -64,11 +66,13 @@ def verb_or_area(tx: Tx, caller: Caller, ref: str) -> str | dict[str, Any]:
     return {"verb": verb.name, "description": verb.doc, "effect": effect, "schema": verb.schema}
 
 
-def _listers(tx: Tx) -> dict[str, Verb]:
+def listers(tx: Tx) -> dict[str, Verb]:
     return {
         verb.area: verb
         for verb in tx.kernel.catalog.verbs.values()
-        if verb.name == f"{verb.area}.list" and verb.effect == Effect.READ and not any(verb.needed.values())
+        if verb.name == _LISTED_BY.get(verb.area, f"{verb.area}.list")
+        and verb.effect == Effect.READ
+        and not any(verb.needed.values())
     }
 
 

@@ -5,14 +5,13 @@ from urllib.parse import quote
 from fastapi import Request, Response
 
 from bot.pages.visits import Visit
+from bot.web.keyholders import admit
 from engine.kernel import gate
 from engine.kernel.core import Kernel
 from engine.kernel.rates import RateLimit
 from engine.kernel.refs import number_in
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.tx import Tx
-from engine.kernel.verbs import Caller
-from engine.tools.keys.verbs import caller_with
 from storage import files
 from storage.tables import StoredFile
 
@@ -24,10 +23,7 @@ async def stored(visit: Visit) -> Response:
 
 
 async def with_key(kernel: Kernel, request: Request, rate: RateLimit) -> Response:
-    def who(tx: Tx) -> Caller:
-        return caller_with(tx, request.headers["x-api-key"])
-
-    rate.take((await kernel.read(who)).member.id)
+    who = await admit(kernel, request, rate)
     file = await gate.call(kernel, who, "runs.file", {"file": request.path_params["ref"]})
     return await _download(kernel, file["id"])
 
@@ -40,14 +36,6 @@ async def of_decision(visit: Visit) -> Response:
         raise _missing()
     file = card.files[number - 1]
     return _attachment(file.name, file.media_type, await visit.kernel.read(lambda tx: tx.mask.data(file.data)))
-
-
-async def of_bot_run(visit: Visit) -> Response:
-    """The same for a bot's report."""
-    report, ref = await visit.call("bots.report", run=visit.ref), visit.request.path_params["file"]
-    if ref not in (*(step.screenshot for step in report.steps), *(file.id for file in report.files)):
-        raise _missing()
-    return await _download(visit.kernel, ref)
 
 
 async def _download(kernel: Kernel, ref: str) -> Response:

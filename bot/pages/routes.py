@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from bot.pages import acting, downloads, entering, rendering, review, tables, work
 from bot.pages.visits import Visit
+from bot.web.keyholders import key_in
 from bot.web.replies import STATUS
 from engine.kernel.core import Kernel
 from engine.kernel.rates import RateLimit
@@ -39,7 +40,6 @@ FOR_MEMBERS: Mapping[str, Page] = {
     "GET /runs": work.runs,
     "GET /runs/{ref}": work.run,
     "GET /runs/{ref}/log": work.log,
-    "GET /runs/{ref}/files/{file}": downloads.of_bot_run,
     "GET /tasks": work.tasks,
     "GET /tasks/{ref}": work.task,
     "GET /usage": work.usage,
@@ -61,7 +61,7 @@ def mount(app: FastAPI, kernel: Kernel) -> None:
 
     def endpoint(page: Page, *, signed_in: bool) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
-            if page is downloads.stored and "x-api-key" in request.headers:
+            if page is downloads.stored and key_in(request):
                 return _guarded(await downloads.with_key(kernel, request, rate))
             visit = Visit(kernel, request)
             try:
@@ -82,6 +82,12 @@ def mount(app: FastAPI, kernel: Kernel) -> None:
         method, path = route.split()
         app.add_route(path, endpoint(page, signed_in=route in FOR_MEMBERS), [method])
     app.add_route("/static/{name}", _static)
+
+
+def lost(kernel: Kernel, request: Request) -> Response:
+    """For a browser that asks for a path that is no page."""
+    why = Refusal(Code.NOT_FOUND, "There is no page at this address.", "En esta dirección no hay ninguna página.")
+    return _guarded(_refused(Visit(kernel, request), why))
 
 
 async def _static(request: Request) -> Response:

@@ -5,17 +5,14 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 
+from bot.web.keyholders import admit
 from bot.web.openapi import describe
 from bot.web.replies import body_of, json_reply
-from engine.kernel import gate, members
+from engine.kernel import gate
 from engine.kernel.core import Kernel
-from engine.kernel.phrases import Locale
 from engine.kernel.rates import RateLimit
-from engine.kernel.tx import Tx
 from engine.kernel.values import arguments_in
-from engine.kernel.verbs import Caller
 from engine.tools.keys import replays
-from engine.tools.keys.verbs import caller_with
 
 CALLS_A_SECOND = 100
 BURST_CALLS = 1000
@@ -36,17 +33,7 @@ class Api:
 
     async def _call(self, request: Request) -> Response:
         kernel, verb = self._kernel, request.path_params["verb"]
-
-        def who(tx: Tx) -> Caller:
-            return caller_with(tx, request.headers.get("x-api-key"))
-
-        def identify(tx: Tx) -> tuple[int, Locale]:
-            member = who(tx).member
-            return member.id, members.locale_of(tx, member)
-
-        # Nothing of a stranger's request is read.
-        member_id, request.state.locale = await kernel.read(identify)
-        self._rate.take(member_id)
+        who = await admit(kernel, request, self._rate)
         args = arguments_in(await body_of(request, gate.MAX_ARGS_BYTES))
         key = request.headers.get("idempotency-key")
         if key is None:

@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI, Request, Response
 
-from bot.web.replies import key_in
+from bot.web.keyholders import admit
 from engine.kernel import gate
 from engine.kernel.core import Kernel
 from engine.kernel.rates import RateLimit
-from engine.kernel.tx import Tx
-from engine.kernel.verbs import Caller
-from engine.tools.keys.verbs import caller_with
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -39,10 +36,7 @@ def mount(app: FastAPI, kernel: Kernel) -> None:
     rate = RateLimit(SCRAPES_A_SECOND, BURST_SCRAPES, kernel.clock)
 
     async def scrape(request: Request) -> Response:
-        def who(tx: Tx) -> Caller:
-            return caller_with(tx, key_in(request))
-
-        rate.take((await kernel.read(who)).member.id)
+        who = await admit(kernel, request, rate)
         figures = _Figures(await gate.call(kernel, who, "metrics.get", {}))
 
         from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest

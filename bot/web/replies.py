@@ -39,11 +39,6 @@ def refused(refusal: Refusal, locale: Locale, mask: Mask, status: int | None = N
     return reply
 
 
-def key_in(request: Request) -> str | None:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    return request.headers.get("x-api-key") or (token.strip() if scheme.lower() == "bearer" else None)
-
-
 async def body_of(request: Request, most_bytes: int) -> bytes:
     if int(request.headers.get("content-length", 0)) > most_bytes:
         raise too_large(most_bytes)

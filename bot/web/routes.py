@@ -52,11 +52,13 @@ def build(kernel: Kernel, channels: Mapping[str, Channel], closing: asyncio.Even
                 return refused(error, reader, kernel.vault.mask)
             case StorageUnavailable():
                 return refused(unreachable_database(None), reader, kernel.vault.mask)
+            case HTTPException(status_code=HTTPStatus.NOT_FOUND) if "text/html" in request.headers.get("accept", ""):
+                return pages.lost(kernel, request)
             case HTTPException():
                 lost = Refusal(
                     Code.NOT_FOUND,
-                    "Nothing answers that here. /openapi.json lists the API.",
-                    "Aquí nada responde a eso. En /openapi.json está la API.",
+                    "Nothing answers that here. Call a verb with POST /v1/verbs/VERB: /openapi.json lists them.",
+                    "Aquí nada responde a eso. Llama a un verbo con POST /v1/verbs/VERBO: están en /openapi.json.",
                 )
                 return refused(lost, reader, kernel.vault.mask, error.status_code)
         return refused(unexpected(), reader, kernel.vault.mask)

@@ -11,6 +11,8 @@ from tests.mcp.shop import TOOLS, tool
 from tests.mcp.talk import last_card, told
 from tests.standins.anthropic import calls, uses
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def granted(office, shop):
@@ -18,7 +20,6 @@ async def granted(office, shop):
     await office.do("agents.edit", agent="relevo", tools=["shop.*"])
 
 
-@pytest.mark.slow
 async def test_the_reference_git_server_is_added_from_chat_and_works_as_an_agents_tool(office, tmp_path):
     def git(*words):
         who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
@@ -170,8 +171,8 @@ async def test_a_key_cannot_add_a_command(office, shop):
     ("args", "why"),
     [
         ({"server": "files", "command": "true"}, "such as my-files"),
-        ({"server": "a.b", "command": "true"}, "must match"),
-        ({}, "either a command"),
+        ({"server": "a.b", "command": "true"}, "name comes first"),
+        ({}, "either its URL"),
         ({"command": "true 'x"}, "not closed"),
         ({"url": "shop.example"}, "not a web address"),
         ({"command": "true", "env": "GITHUB_TOKEN=ghp_in_the_clear"}, "looks like a credential"),
@@ -206,7 +207,6 @@ async def test_odd_names_and_schemas_are_taken_and_an_endless_list_is_not(office
         await office.do("mcp.refresh", server="shop")
 
 
-@pytest.mark.slow
 async def test_a_server_added_from_the_shell_is_known_at_once_to_the_running_service(office, shop):
     code, output, errors = await office.shell("mcp", "add", "shop", shop.command, "--env", "REGION=eu,TIER=2")
     assert code == 0, errors

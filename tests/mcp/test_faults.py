@@ -12,6 +12,8 @@ from storage.tables.mcp import McpServer
 from tests.mcp.talk import last_card, told
 from tests.standins.anthropic import calls
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "s3cr3t-of-the-shop"
 BEARER = "Authorization: Bearer {{secret:SHOP}}"
 
@@ -57,7 +59,6 @@ async def test_a_server_that_will_not_start_leaves_no_doubt(office, shop, added)
     assert (await office.do("decisions.list", everyone=True))["items"] == []
 
 
-@pytest.mark.slow
 async def test_a_server_that_hangs_holds_up_nothing_else_and_is_replaced(office, shop):
     await office.do("mcp.add", server="slow", command=shop.command, timeout_s=2)
     hung = asyncio.create_task(refusal_of(office.do("slow.misbehave", how="hang")))
@@ -83,18 +84,19 @@ async def test_calls_share_one_process_which_stops_once_it_is_idle(office, shop,
     assert shop.running == []
 
 
-@pytest.mark.slow
-async def test_a_stubborn_server_and_its_children_end_when_the_service_is_killed(real_office, shop):
-    office = real_office
+async def test_a_stubborn_server_and_its_children_end_when_the_service_is_killed(office, real_office, shop):
     await office.do("mcp.add", server="shop", command=shop.command)
     key = (await office.do("keys.create", name="ops"))["key"]
-    await office.start()
+    await office.stop()
+    await real_office.start()
     call = asyncio.ensure_future(
-        office.http.post("/v1/verbs/shop.misbehave", json={"how": "hang"}, headers={"X-API-Key": key})
+        real_office.http.post("/v1/verbs/shop.misbehave", json={"how": "hang"}, headers={"X-API-Key": key})
     )
     await shop.has_processes(2)
-    await office.crash()
+    await real_office.kill()
     await asyncio.gather(call, return_exceptions=True)
+    await office.start()
+    await office.quiet()
 
     await shop.has_processes(0)
     assert [decision["title"] for decision in (await office.do("decisions.list"))["items"]] == ["Unknown result"]

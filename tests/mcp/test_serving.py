@@ -219,3 +219,15 @@ async def test_one_relevo_can_be_another_ones_server(office):
     await office.do("mcp.add", server="peer", url=f"{office.url}/mcp", headers="X-API-Key={{secret:PEER}}")
 
     assert json.loads((await office.do("peer.relevo_execute", alias="me.get"))["text"])["id"] == "ben"
+
+
+async def test_a_key_with_create_gives_an_agent_a_table_and_a_memory(office):
+    await office.do("tables.create", by=office.ben, name="Leads", columns="Company")
+    async with assistant(office, by=office.ben, scopes=["read", "create"]) as guest:
+        await guest.do("agents.create", name="Sales", instructions="Sell.")
+        await guest.do("agents.attach_database", agent="sales", table="Leads", access="read")
+        await guest.do("agents.attach_memory", agent="sales")
+
+        assert (await guest.use("describe", kind="agents", ref="sales"))["tables"][0]["name"] == "Leads"
+        stores = (await guest.use("list_resources", kind="memories"))["items"]
+        assert [store["id"] for store in stores] == ["personal", "sales"]

@@ -73,11 +73,12 @@ async def test_a_key_can_be_scoped_and_revoked_and_is_stored_only_as_a_hash(offi
 
 
 async def test_a_flood_of_calls_is_slowed(office, post):
-    for _ in range(3 * BURST_CALLS):
-        if (status := (await post("me.gte"))[0]) == 429:
-            break
-        office.clock.ahead -= 0.005  # So that a slow machine earns no calls back meanwhile.
-    assert status == 429
+    began, taken = office.clock.now(), 0
+    while (await post("me.get", data=b"{"))[0] != 429:
+        taken += 1
+        office.clock.ahead += began - office.clock.now()  # So that a slow machine earns no calls back meanwhile.
+        assert taken < 2 * BURST_CALLS
+    assert taken >= BURST_CALLS - 1
 
     office.clock.advance(1)
     assert (await post("me.get"))[0] == 200
@@ -123,3 +124,10 @@ async def test_while_the_database_is_down_nothing_is_acknowledged_and_nothing_is
     assert office.telegram.updates.pending
     postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     assert (await office.ben.next_message()).text == "You have nothing to review."
+
+
+async def test_a_key_is_taken_as_a_bearer_token_too(office):
+    key = (await office.do("keys.create", by=office.ben, name="ci"))["key"]
+
+    async with office.http.post("/v1/verbs/me.get", headers={"Authorization": f"Bearer {key}"}) as response:
+        assert (await response.json())["id"] == "ben"

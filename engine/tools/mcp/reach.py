@@ -75,10 +75,10 @@ def written(
     if bool(argv) == bool(url) or (argv and headers) or (url and env):
         raise Refusal(
             Code.INVALID,
-            "Give either a command, with its env, or a URL, with its headers. If the command has options of its "
-            "own, put all of it in quotes.",
-            "Indica un comando, con su entorno, o una URL, con sus cabeceras. Si el comando tiene opciones "
-            "propias, ponlo entero entre comillas.",
+            "After its name, give either its URL, with any headers=, or the command that starts it, with any env=. "
+            "If the command has options of its own, put all of it in quotes.",
+            "Tras su nombre, indica su URL, con cabeceras= si las necesita, o el comando que lo arranca, con "
+            "entorno=. Si el comando tiene opciones propias, ponlo entero entre comillas.",
         )
     if SECRET.search(" ".join(argv)):
         raise Refusal(

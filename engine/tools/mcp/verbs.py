@@ -1,10 +1,11 @@
 """Adding servers, and saying which of their tools need no review."""
 
+import re
 import shlex
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field
 
 from engine.agents.definitions import WEB_SEARCH
 from engine.kernel.access import granted
@@ -25,11 +26,20 @@ feature = Feature()
 feature.sources.append(tools.verbs_of)
 
 CALL_TIMEOUT_S = 120
-ServerName = Annotated[
-    str,
-    StringConstraints(pattern="^[a-z][a-z0-9_-]{0,31}$"),
-    BeforeValidator(lambda name: folded(name) if isinstance(name, str) else name),
-]
+
+
+def _server_name(typed: str) -> str:
+    if re.fullmatch("[a-z][a-z0-9_-]{0,31}", name := folded(typed)):
+        return name
+    raise Refusal(
+        Code.INVALID,
+        "The server's name comes first: one short word, such as crm. To add one: /mcp add NAME URL-OR-COMMAND",
+        "Primero va el nombre del servidor: una palabra corta, como crm. Para añadir uno: /mcp añadir NOMBRE "
+        "URL-O-COMANDO",
+    )
+
+
+ServerName = Annotated[str, AfterValidator(_server_name)]
 Command = Text | Annotated[list[str], Field(max_length=200)]
 
 
