@@ -1,6 +1,7 @@
 """Templates and static files, loaded when the first page is asked for."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from datetime import date
 from functools import cache
@@ -24,6 +25,8 @@ STYLESHEETS = ("frame.css", "parts.css", "views.css")
 STATIC_TYPES = {"pages.js": "text/javascript", "icon.svg": "image/svg+xml"} | dict.fromkeys(STYLESHEETS, "text/css")
 _PAGE_OF = {"runs.get": "/runs/{run}", "rows.get": "/rows/{row}", "decisions.get": "/decisions/{decision}"}
 """The buttons that only open something are links."""
+MAX_GIST_CHARS = 120
+_WRAPPING = re.compile(r"^</?(?:message|notice|quoted|file|summary|data)\b[^>\n]*>$", re.MULTILINE)
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -53,7 +56,7 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {"markdown": markup.parse, "shortened": shortened, "json": _json}
+    templates.filters |= {"markdown": markup.parse, "shortened": shortened, "json": _json, "gist": _gist}
     templates.globals |= {
         "static": _static_url,
         "STYLESHEETS": STYLESHEETS,
@@ -82,6 +85,11 @@ def _page_of(button: Button) -> str | None:
 def _action(verb: str, args: Mapping[str, Any], typed_as: str = "") -> str:
     """`typed_as` is the one argument that the person fills in."""
     return orjson.dumps([verb, args, typed_as]).decode()
+
+
+def _gist(text: str) -> str:
+    """The start of a log's entry, without the tags that tell a model what it is."""
+    return shortened(_WRAPPING.sub("", text[: 10 * MAX_GIST_CHARS]), MAX_GIST_CHARS)
 
 
 def _json(value: Any) -> str:

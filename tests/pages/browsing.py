@@ -13,11 +13,13 @@ PICTURES = os.environ.get("PAGE_PICTURES")
 _FAULTS = """() => {
   const all = (selector) => [...document.querySelectorAll(selector)];
   const named = (it) => it.textContent.trim() || it.ariaLabel || it.labels?.length;
+  const isBroken = (it) => /^\\w{1,15}$/.test(it.textContent) && it.offsetHeight > 50;
   return [
     document.documentElement.scrollWidth > innerWidth && "it scrolls sideways",
     all("h1").length !== 1 && "it has no single main heading",
     all("main b, img[src=x]").length && "a text became markup",
     all("img").some((image) => !image.hasAttribute("alt") || !image.naturalWidth) && "an image is broken",
+    ...all("button").map((it) => isBroken(it) && `the button ${it.textContent} breaks in two`),
     ...all("a, button, summary, textarea, input:not([type=hidden])").map((it) => !named(it) && it.outerHTML),
   ].filter(Boolean);
 }"""

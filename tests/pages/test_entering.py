@@ -1,5 +1,6 @@
 """Signing in, staying in, and entering a secret."""
 
+import asyncio
 import html
 import re
 
@@ -159,11 +160,14 @@ async def test_a_form_counts_only_unchanged_from_its_own_session_and_site(office
 async def test_pages_go_as_far_as_the_role_and_odd_addresses_get_a_page_that_explains(office):
     await office.do("tables.create", by=office.ana, name="Hers", columns="A")
     await office.do("tables.create", by=office.ben, name="His", columns="A, B:date, C:status(x|y)")
+    await office.do("rows.add", by=office.ben, table="His", values={"A": "One", "B": "2027-01-14", "C": "x"})
+    office.model.will(says("Hello."))
+    await reply_to(office, office.ben, "hello")
     await office.do("members.set_role", by=office.ana, member="carla", role="reviewer")
     ben, carla = await a_session(office, office.ben), await a_session(office, office.carla)
     expected = {
         404: "/tables/S-1 /tables/S-1/board /tables/S-1/calendar /rows/L-9 /runs/R-99999999999999999999 /tasks/x "
-        "/proposals/P-1 /decisions/D-1 /files/F-1 /runs/R-1/files/F-1 /link/%00 /row-tasks?agent=nobody",
+        "/proposals/P-1 /decisions/D-1 /files/F-1 /link/%00 /row-tasks?agent=nobody",
         422: "/runs?cursor=x /usage?days=0 /tasks?closed=maybe /tables/S-2/calendar?month=2027-13 /tables/%00 "
         "/tables/S-2?q=B%3Esoon /tables/S-2/board?column=A /tables/S-2/calendar?column=A",
         200: "/review /runs /tasks /usage /tables /row-tasks /tables/S-2 /tables/his/board /tables/S-2/calendar",
@@ -173,6 +177,9 @@ async def test_pages_go_as_far_as_the_role_and_odd_addresses_get_a_page_that_exp
         for path in paths.split():
             response = await fetch(office, path, ben)
             assert (path, response.status, response.content_type) == (path, status, "text/html")
+    for path in ("/tables/S-2", "/tables/S-2/board", "/tables/S-2/calendar"):
+        assert ">One<" in (await fetch(office, path, ben)).page
+    assert "13 Jan: 0.0" in (await fetch(office, "/usage", ben)).page
     assert (await fetch(office, "/tables", carla)).status == 403
     assert 'href="/tables"' not in (await fetch(office, "/review", carla)).page
 
@@ -228,3 +235,33 @@ async def test_a_secret_is_not_taken_from_chat_nor_from_someone_who_is_no_longer
 
     assert (await fetch(office, path, form={"token": token, "value": "hunter2-hunter2"})).status == 403
     assert await office.rows(Secret) == []
+
+
+async def test_an_address_that_is_no_page_gets_a_page_in_a_browser_and_json_elsewhere(office):
+    answers = [await fetch(office, "/agents", Accept=wanted) for wanted in ("text/html", "*/*")]
+
+    assert [(it.status, it.content_type) for it in answers] == [(404, "text/html"), (404, "application/json")]
+
+
+async def test_an_admin_who_watches_anothers_run_is_audited_once_and_again_later(office):
+    office.model.will(says("Hello."))
+    await reply_to(office, office.ben, "hello")
+    run, session = (await office.do("runs.list", by=office.ben))["items"][0]["id"], await a_session(office, office.ana)
+
+    for seconds, records in ((0, 1), (3, 1), (3600, 2)):
+        await office.later(seconds)
+        assert (await fetch(office, f"/runs/{run}", session)).status == 200
+        assert len(await office.rows(Audit, verb="runs.get")) == records
+
+
+@pytest.mark.every_storage
+async def test_a_proposal_confirmed_on_the_card_and_the_page_at_once_creates_one_agent(office):
+    await office.do("agents.propose", by=office.ben, agents=[{"name": "Sales", "instructions": "Sell."}])
+    card, session = await office.ben.next_card(), await a_session(office, office.ben)
+    assert (await fetch(office, "/proposals/P-1", await a_session(office, office.ana))).status == 404
+    form = first_form((await fetch(office, "/proposals/P-1", session)).page)
+
+    pressed, _ = await asyncio.gather(office.ben.presses(card, "Create"), fetch(office, "/do", session, form))
+
+    assert pressed == ""
+    assert [agent["handle"] for agent in (await office.do("agents.list"))["items"]] == ["relevo", "sales"]

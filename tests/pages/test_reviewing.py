@@ -1,7 +1,5 @@
 """Decisions and proposals, in a real browser."""
 
-import asyncio
-
 import pytest
 from playwright.async_api import expect
 
@@ -72,18 +70,15 @@ async def test_an_action_is_sent_back_with_changes_and_then_approved_once(office
     assert [post.json() for post in office.venue.posts] == [{"day": "Monday"}]
 
 
-@pytest.mark.every_storage
-async def test_a_proposal_confirmed_on_the_card_and_the_page_at_once_creates_one_agent(office, browsers):
+async def test_a_proposal_is_read_whole_and_confirmed(office, browsers):
     draft = {"name": "Ventas", "instructions": f"{MARKUP} {'Vende. ' * 300}Fin.", "tools": ["files.re*", "shell.run"]}
     await office.do("agents.propose", by=office.ben, agents=[draft])
     card, page = await office.ben.next_card(), await browsers.of(office.ben)
-    assert (await (await browsers.of(office.ana)).goto("/proposals/P-1")).status == 404
     assert "Tools: files (read); shell (run)" in await checked(page, "proposal", "/proposals/P-1")
     await page.get_by_text("All of Ventas's instructions").click()
     assert "Fin." in await text_of(page)
-    await page.route("**/proposals/P-1", lambda r: r.abort() if r.request.resource_type == "fetch" else r.continue_())
 
-    await asyncio.gather(press(page, "Create"), office.ben.presses(card, "Create"))
+    await press(page, "Create")
     await office.quiet()
 
     assert [agent["handle"] for agent in (await office.do("agents.list"))["items"]] == ["relevo", "ventas"]

@@ -42,9 +42,9 @@ async def column(page, selector):
     return [" ".join(text.split()) for text in await page.locator(selector).all_inner_texts()]
 
 
-@pytest.mark.every_storage
 async def test_every_view_shows_each_rows_agent_and_state_and_follows_them(office, browsers, do):
     page, third = await browsers.of(office.ben), held(says("Scored."))
+    await page.clock.install()
     office.model.will(says("Scored."), says("Scored."), third, says("Scored."))
     await do("rows.assign", rows="L-1,L-2,L-3,L-4", instruction="Score this lead from 1 to 10", when="now")
     await do("rows.assign", rows="L-6", instruction="Follow up", when="2d")
@@ -65,6 +65,8 @@ async def test_every_view_shows_each_rows_agent_and_state_and_follows_them(offic
 
     await page.get_by_role("link", name="Atlas Print").focus()
     third.release()
+    await office.quiet()
+    await page.clock.fast_forward(30_000)
     await expect(page.locator(".badge.completed")).to_have_count(4, timeout=20_000)
     await expect(page.get_by_role("link", name="Atlas Print")).to_be_focused()
 

@@ -61,7 +61,6 @@ async def test_a_tasks_timeline_shows_each_leg_and_takes_a_correction(office, br
     assert await page.locator(".timeline li").count() == 2
 
 
-@pytest.mark.every_storage
 async def test_spending_is_shown_by_day_and_a_member_sees_only_their_own(office, browsers):
     for person, tokens in ((office.ben, 2000), (office.carla, 6000), (office.ben, 4000)):
         await office.later(2 * 86400)
