@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from bot import app, service
+from bot import app
 from bot.settings import Settings
 from conversations.upkeep.cards import counts
 from engine.kernel.masking import Mask
@@ -19,7 +19,7 @@ from engine.kernel.vault import KEY_CHECK, Vault
 from engine.tools.upkeep import held, holding, home
 from storage import backups
 from storage.backups_format import Damaged, NotABackup, Reader, Writer, is_backup
-from storage.errors import NewerData, StorageUnavailable
+from storage.errors import AlreadyServing, NewerData, StorageUnavailable
 
 
 def backup(settings: Settings, file: Path) -> None:
@@ -83,8 +83,7 @@ def restore(settings: Settings, file: Path, *, replace: bool = False) -> None:
     with _explained(settings, file), ExitStack() as stack:
         reader = Reader(stack.enter_context(file.open("rb")))
         _check_key(settings, reader.header.key_check)
-        stack.enter_context(service.service_lock(settings))
-        stack.enter_context(_explained(settings, file))  # Before the lock can explain a failure in its own way.
+        stack.enter_context(app.backend_of(settings).service_lock())
         staged = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".restore-", dir=settings.relevo_home)))
         with backups.loading(app.backend_of(settings), reader, replace=replace) as tx:
             holding.hold(tx, taken_at=reader.header.taken_at, now=now)
@@ -158,6 +157,12 @@ def _explained(settings: Settings, file: Path) -> Iterator[None]:
             "{file} is cut short or damaged, so nothing was changed. Copy it again, or use another backup.",
             "{file} está incompleto o dañado, así que no se ha cambiado nada. Vuelve a copiarlo o usa otra copia.",
             file=str(file),
+        ) from None
+    except AlreadyServing:
+        raise Refusal(
+            Code.CONFLICT,
+            "Relevo is already running on this data, so nothing was changed. Stop all its processes first.",
+            "Relevo está en marcha con estos datos y no se ha cambiado nada. Detén todos sus procesos y repítelo.",
         ) from None
     except NewerData:
         raise Refusal(

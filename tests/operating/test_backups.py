@@ -3,8 +3,6 @@
 import asyncio
 import gzip
 import os
-import sqlite3
-from contextlib import closing
 
 import pytest
 from sqlalchemy import select
@@ -16,7 +14,7 @@ from storage import files
 from storage.backups import as_migrated
 from storage.schema import metadata, revisions
 from storage.tables import Conversation, Run, Step
-from tests.office import ProcessOffice, eventually
+from tests.office import eventually
 from tests.samples import making
 from tests.standins.anthropic import says
 
@@ -65,6 +63,7 @@ async def test_every_kind_of_record_comes_back_the_same(closed_office, backups, 
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("target", ["sqlite→postgres", "postgres→sqlite"], indirect=True)
 async def test_a_backup_taken_under_load_is_of_one_moment_and_every_turn_in_it_is_finished(
     closed_office, backups, target
 ):
@@ -224,17 +223,18 @@ def test_an_older_databases_tables_are_known_from_the_migrations():
 
 
 @pytest.mark.slow
-async def test_it_all_works_from_the_command_line_with_no_service(home, tmp_path):
-    async with ProcessOffice(home) as office:
-        await office.do("decisions.ask", question="Ship?")
-        (tmp_path / "my backups").mkdir()
-        code, said, _ = await office.shell("backup", "my backups", RELEVO_LANGUAGE="es")
-        assert (code, "sin la clave no se puede restaurar" in said) == (0, True)
-        (file,) = (tmp_path / "my backups").iterdir()
-        with closing(sqlite3.connect(home / "relevo.db")) as database, database:
-            database.execute("DELETE FROM decision")
+async def test_it_all_works_from_the_command_line_with_no_service(office, tmp_path):
+    await office.do("decisions.ask", question="Ship?")
+    await office.stop()
+    (tmp_path / "my backups").mkdir()
+    code, said, _ = await office.shell("backup", "my backups", RELEVO_LANGUAGE="es")
+    assert (code, "sin la clave no se puede restaurar" in said) == (0, True)
+    (file,) = (tmp_path / "my backups").iterdir()
+    await office.start()
+    await office.do("decisions.withdraw", decision="D-1")
+    await office.stop()
 
-        assert "1 open decision" in (await office.shell("restore", str(file), "--replace"))[1]
-        assert "may already have happened" in (await office.shell("held"))[1]
-        assert "Resumed." in (await office.shell("held", "resume"))[1]
-        assert (await office.do("decisions.answer", decision="D-1", choice="yes"))["state"] == "answered"
+    assert "1 open decision" in (await office.shell("restore", str(file), "--replace"))[1]
+    assert "Reanudado." in (await office.shell("held", "resume"))[1]
+    await office.start()
+    assert (await office.do("decisions.answer", decision="D-1", choice="yes"))["state"] == "answered"

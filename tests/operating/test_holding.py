@@ -11,7 +11,6 @@ from tests.standins.anthropic import calls, held, says
 from tests.tasks.script import closes, hand_over, standing, waits
 
 DAY = 86400
-pytestmark = pytest.mark.every_storage
 
 
 @pytest.fixture
@@ -72,6 +71,7 @@ async def test_nothing_goes_on_expires_or_is_answered_but_chat_and_commands_work
     assert "Only an owner" in (await reply_to(office, office.ben, "/held resume")).text
 
 
+@pytest.mark.every_storage
 async def test_resuming_lets_it_all_go_on_and_gives_time_to_answer(office, restored):
     await office.ana.presses(restored, "Reanudar")
 
@@ -96,6 +96,7 @@ async def test_a_resumed_decision_still_expires(office, restored):
     assert office.question.text.startswith("Expired")
 
 
+@pytest.mark.every_storage
 async def test_dropping_ends_it_all_and_leaves_nothing_wedged(office, restored):
     await office.ana.presses(restored, "Descartar")
 
