@@ -191,3 +191,17 @@ async def test_slips_in_changing_an_agent_are_answered_with_the_way_on(office, s
     for typed, answer in answers.items():
         assert answer in (await reply_to(office, office.ana, typed)).text
     assert (await office.do("agents.describe", agent="sales"))["tools"] == []
+
+
+async def test_an_attached_table_goes_by_its_name_for_those_who_can_see_it(office, sales):
+    await office.do("tables.create", by=office.ben, name="Leads", columns="Company")
+    await office.do("agents.attach_database", by=office.ben, agent="sales", table="Leads", access="read")
+    await office.do("tables.share", by=office.ben, table="Leads", to="ana", access="read")
+
+    assert "Tables: Leads (read)" in (await reply_to(office, office.ben, "/agent sales")).text
+    assert "Tables: S-1 (read)" in (await reply_to(office, office.carla, "/agent sales")).text
+    (table,) = (await office.do("agents.simulate", by=office.ben, agent="sales"))["tables"]
+    assert table["contents"]["columns"][0]["name"] == "Company"
+    assert (
+        "ya no tiene la tabla «Leads»" in (await reply_to(office, office.ana, "/agente desconectar sales leads")).text
+    )

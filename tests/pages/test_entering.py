@@ -265,3 +265,16 @@ async def test_a_proposal_confirmed_on_the_card_and_the_page_at_once_creates_one
 
     assert pressed == ""
     assert [agent["handle"] for agent in (await office.do("agents.list"))["items"]] == ["relevo", "sales"]
+
+
+async def test_a_press_that_needs_a_choice_gets_a_page_with_its_buttons(office):
+    await office.do("tables.create", by=office.ben, name="Leads", columns="A")
+    await office.do("rows.add", by=office.ben, table="Leads")
+    session = await a_session(office, office.ben)
+    action = '["rows.assign",{"rows":"L-1","instruction":"Score it.","when":"3h"},""]'
+    proof = office.kernel.vault.sign(f"page\n{session}\n{action}".encode())
+
+    asked = await fetch(office, "/do", session, {"action": action, "proof": proof, "back": "/rows/L-1"})
+    assert "Set up and go on" in asked.page
+    assert (await fetch(office, "/do", session, first_form(asked.page))).headers["Location"] == "/rows/L-1"
+    assert (await office.do("rows.get", by=office.ben, row="L-1"))["task"]["state"] == "pending"

@@ -111,7 +111,7 @@ def simulate(call: Call, agent: Name) -> Simulation:
         system=prompt.definition_of(call.tx, found),
         starters=found.starters,
         verbs=_tools(call, found),
-        tables=resolved(view.tables, "tables.describe", "table"),
+        tables=resolved(view.tables, "tables.get", "table"),
         knowledge=resolved(view.knowledge, "knowledge.get", "knowledge", limit=most),
         memories=resolved(view.memories, "memory.list", "memory", limit=most),
         skills=resolved(view.skills, "skills.get", "skill"),

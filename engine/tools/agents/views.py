@@ -85,7 +85,7 @@ def view_of(call: Call, agent: Agent) -> AgentView:
 def reference_to(call: Call, grant: Grant) -> Reference:
     if grant.kind == TABLE:
         ref = f"S-{grant.ref}"
-        return Reference(ref, (look_up(call, "tables.describe", table=ref) or {}).get("name"), grant.access)
+        return Reference(ref, (look_up(call, "tables.get", table=ref) or {}).get("name"), grant.access)
     found = library.named(call.tx, grant.kind, grant.ref)
     access = ("personal" if found.personal else "shared") if grant.kind == MEMORY else ""
     return Reference(found.handle, found.handle, access, found.description)
@@ -98,6 +98,7 @@ def link_to(tx: Tx, page: str) -> str | None:
 
 def look_up(call: Call, verb: str, **args: Any) -> Any:
     """What a verb that reads would tell this caller, or None. A key needs no scope for what an agent is made of."""
+    assert verb in call.tx.kernel.catalog.verbs, verb  # Its refusal would pass for the caller's.
     caller = replace(call.caller, key=None, via=Via.AGENT if call.caller.agent else Via.API)
     with suppress(Refusal):
         outcome = gate.submit(call.tx, caller, verb, args)

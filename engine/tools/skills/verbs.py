@@ -40,8 +40,8 @@ def _stakes_of_adding(call: Call, path: str | None, text: str | None, agent: str
     if (path is None) == (text is None):
         raise Refusal(
             Code.INVALID,
-            "Send the SKILL.md, or its folder as a zip. From a program, give either `path` or `text`.",
-            "Envía el SKILL.md o su carpeta en un zip. Desde un programa, indica `path` o `text`.",
+            "Send a SKILL.md or a zip with this command as its caption. From a program, give `path` or `text`.",
+            "Envía un SKILL.md o un zip con este comando como comentario. Desde un programa, indica `path` o `text`.",
         )
     if call.caller.agent and path is not None:  # It could change the file between the card and the answer.
         raise Refusal(
