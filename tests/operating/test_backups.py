@@ -235,6 +235,7 @@ async def test_it_all_works_from_the_command_line_with_no_service(office, tmp_pa
     await office.stop()
 
     assert "1 open decision" in (await office.shell("restore", str(file), "--replace"))[1]
-    assert "Reanudado." in (await office.shell("held", "resume"))[1]
+    assert "may already have happened" in (await office.shell("held"))[1]
+    assert "Resumed." in (await office.shell("held", "resume"))[1]
     await office.start()
     assert (await office.do("decisions.answer", decision="D-1", choice="yes"))["state"] == "answered"
