@@ -4,7 +4,7 @@ from typing import Any
 from conversations.agents.parts import attached, instructions_of, joined
 from conversations.cards import Button, Card
 from conversations.chat.cards import written
-from conversations.commands import Command
+from conversations.commands import Command, IsName
 from conversations.document import Block, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene
 from conversations.words import Word
@@ -30,14 +30,14 @@ _EXAMPLE = Phrase("sales", "ventas")
 class _Creating(Command):
     """A name of several words needs no quotes if a colon or a new line ends it."""
 
-    def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
+    def arguments(self, verb: Verb, words: Sequence[Word], is_name: IsName) -> dict[str, Any]:
         for size, word in enumerate(words[: min(MAX_NAME_WORDS, len(words) - 1)], 1):
             if word.quoted or "=" in word.text or word.text.startswith("--") or word.text.endswith((".", ",")):
                 break
             if word.text.endswith(":") or "\n" in word.raw:
-                args = super().arguments(verb, [joined(words[:size]), *words[size:]])
+                args = super().arguments(verb, [joined(words[:size]), *words[size:]], is_name)
                 return args | {"name": args["name"].removesuffix(":")}
-        return super().arguments(verb, words)
+        return super().arguments(verb, words, is_name)
 
 
 def _with_a_change(args: dict[str, Any]) -> dict[str, Any]:

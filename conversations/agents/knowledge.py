@@ -6,7 +6,7 @@ from typing import Any
 from conversations import markup
 from conversations.agents.parts import joined, offers, shelf, used_by
 from conversations.cards import Card
-from conversations.commands import Command
+from conversations.commands import Command, IsName
 from conversations.document import Block, Quote, Span, bullets, paragraph
 from conversations.features import ChatFeature, Scene
 from conversations.words import Word
@@ -29,7 +29,7 @@ _NO_PART_OF_A_NAME = re.compile(r"[/=]|\.[A-Za-z]|^--|^F-[0-9]+$")
 class _Adding(Command):
     """The base's name may be of several words: it runs up to the file, the page or an option."""
 
-    def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
+    def arguments(self, verb: Verb, words: Sequence[Word], is_name: IsName) -> dict[str, Any]:
         name = list(takewhile(lambda word: not _NO_PART_OF_A_NAME.search(word.text), words))
         if not (name or any("=" in word.text.partition("?")[0] or word.text.startswith("--") for word in words)):
             raise Refusal(
@@ -39,7 +39,7 @@ class _Adding(Command):
                 "Indica en qué base va, nueva o no: envía el archivo con el comentario /conocimiento añadir manuales, "
                 "o pon detrás la dirección de una página.",
             )
-        args = super().arguments(verb, [joined(name), *words[len(name) :]] if name else words)
+        args = super().arguments(verb, [joined(name), *words[len(name) :]] if name else words, is_name)
         if str(args.get("path", "")).lower().startswith(("http://", "https://")):
             args["url"] = args.pop("path")
         return args

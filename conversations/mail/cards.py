@@ -3,7 +3,7 @@ from typing import Any
 
 from conversations.agents.parts import joined
 from conversations.cards import Button, Card
-from conversations.commands import Command
+from conversations.commands import Command, IsName
 from conversations.document import Block, Quote, bullets, paragraph
 from conversations.features import ChatFeature, Scene
 from conversations.words import Word
@@ -26,13 +26,13 @@ _NO_SUBJECT = Phrase("(no subject)", "(sin asunto)")
 class _Sending(Command):
     """A mail cannot be called back, so where its subject ends is never guessed."""
 
-    def arguments(self, verb: Verb, words: Sequence[Word]) -> dict[str, Any]:
+    def arguments(self, verb: Verb, words: Sequence[Word], is_name: IsName) -> dict[str, Any]:
         size = next((n for n, word in enumerate(words, 1) if not word.text.endswith((",", ";"))), 0)
         to, rest = words[:size], words[size:]
         if len(rest) < 2 or not to or "=" in to[0].text:
-            return super().arguments(verb, words)
+            return super().arguments(verb, words, is_name)
         if any(word.text.lstrip("-").partition("=")[0] == "subject" for word in rest):
-            return super().arguments(verb, [joined(to), *rest])
+            return super().arguments(verb, [joined(to), *rest], is_name)
         first_line = next((n for n, word in enumerate(rest[:-1], 1) if "\n" in word.raw), 0)
         is_marked = rest[0].quoted or (len(rest) == 2 and rest[1].quoted)  # A shell drops one word's quotes.
         size = 1 if is_marked else first_line
@@ -44,7 +44,7 @@ class _Sending(Command):
                 "{usage}",
                 usage=self.usage,
             )
-        return super().arguments(verb, [joined(to), joined(rest[:size]), *rest[size:]])
+        return super().arguments(verb, [joined(to), joined(rest[:size]), *rest[size:]], is_name)
 
 
 feature.commands += [
