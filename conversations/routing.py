@@ -27,8 +27,6 @@ log = structlog.get_logger()
 
 STALE_AFTER_S = 24 * 3600
 MAX_MESSAGE_CHARS = 100_000
-FILE_ARGUMENT = "path"
-"""A command that is a file's caption is given the file as this."""
 _COMMAND = re.compile(r"\s*/[\w@]+(\s|$)")  # Not a path such as /etc/hosts.
 
 
@@ -79,8 +77,8 @@ def _from_member(tx: Tx, member: Member, event: Message | Press) -> str | None:
     try:
         with tx.savepoint():
             call = _call_in(tx, caller, event)
-            if call and isinstance(event, Message) and event.attachments and _lacks_a_file(tx, *call):
-                hearing.hear(tx, member, event, DropCall(call[0], FILE_ARGUMENT, call[1]))
+            if call and isinstance(event, Message) and event.attachments and (name := _file_as(tx, event, *call)):
+                hearing.hear(tx, member, event, DropCall(call[0], name, call[1]))
             elif call:
                 verb = call[0]
                 return _run(tx, caller, event, *call)
@@ -125,8 +123,16 @@ def _call_in(tx: Tx, caller: Caller, event: Message | Press) -> tuple[str, Mappi
     return next(filter(None, (shortcut(tx, caller, event) for shortcut in repertoire.shortcuts)), None)
 
 
-def _lacks_a_file(tx: Tx, verb: str, args: Mapping[str, Any]) -> bool:
-    return FILE_ARGUMENT in tx.kernel.catalog.verb(verb).parameters and FILE_ARGUMENT not in args
+def _file_as(tx: Tx, message: Message, verb: str, args: Mapping[str, Any]) -> str | None:
+    """The argument that is given the file whose caption is this command. The call is made once for each file."""
+    lacking = tx.kernel.catalog.verb(verb).parameters.keys() - args.keys()
+    if "files" in lacking and (message.album or len(message.attachments) > 1):
+        raise Refusal(
+            Code.INVALID,
+            "Nothing was done: that command takes one file. Put them in a zip, or ask me in your own words.",
+            "No se ha hecho nada: ese comando admite un solo archivo. Mételos en un zip o pídemelo con tus palabras.",
+        )
+    return next((name for name in ("path", "files") if name in lacking), None)
 
 
 def _action(tx: Tx, token: str, note: str = "") -> tuple[str, Mapping[str, Any]]:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from sqlmodel import col
+
 from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import ROLE_NAMES, Permission, Role, is_admin, may, rank
@@ -13,6 +15,8 @@ from storage.prepared import snapshot
 from storage.tables import Audit, Member
 
 MAX_AUDITED_CHARS = 2000
+SAME_READING_S = 15 * 60
+RECORDS_RECALLED = 50
 
 _WAYS = {
     Via.CHAT: Phrase("from chat", "desde el chat"),
@@ -39,7 +43,8 @@ def in_grants(patterns: Iterable[str], verb: Verb) -> bool:
 def in_scopes(scopes: Sequence[str], verb: Verb) -> bool:
     permissions = [SCOPE_WORDS[scope] for scope in scopes if scope in SCOPE_WORDS]
     is_grammar = verb.needs is None and verb.area == "agents"
-    return is_grammar or verb.needs in permissions or granted(scopes, verb.name)
+    attaches = verb.name == "agents.attach_database" and "create" in scopes  # Its permission is the table's.
+    return is_grammar or attaches or verb.needs in permissions or granted(scopes, verb.name)
 
 
 def require(member: Member, permission: Permission) -> None:
@@ -134,3 +139,12 @@ def audit(tx: Tx, caller: Caller, verb: str, args: Mapping[str, Any], outcome: s
         outcome=outcome,
         **columns,
     )
+
+
+def audit_reading(tx: Tx, caller: Caller, verb: str, args: Mapping[str, Any], **columns: Any) -> None:
+    """Once in a while for the same thing, since a page that is being watched reads it again every few seconds."""
+    reading = (caller.member.id, caller.agent and caller.agent.id, caller.via, verb, args)
+    for it in tx.select(Audit, order_by=[col(Audit.id).desc()], limit=RECORDS_RECALLED):
+        if (it.member_id, it.agent_id, it.via, it.verb, it.args) == reading and tx.now - it.at < SAME_READING_S:
+            return
+    audit(tx, caller, verb, args, "read", **columns)

@@ -118,14 +118,15 @@ def _approvers(tx: Tx, caller: Caller, stakes: Stakes) -> Audience:
 
 
 def _who_asks(caller: Caller, purpose: str) -> Phrase:
+    why = Phrase(" (“{purpose}”)", " («{purpose}»)", purpose=purpose) if purpose else ""
     if not caller.is_model:
-        return Phrase("{member} asks for this:", "{member} pide esto:", member=caller.member.name)
+        return Phrase("{member} asks for this{why}:", "{member} pide esto{why}:", member=caller.member.name, why=why)
     return Phrase(
         "{agent}, working for {member}, asks for this{why}:",
         "{agent}, por encargo de {member}, pide esto{why}:",
         agent=_model_of(caller),
         member=caller.member.name,
-        why=Phrase(" (“{purpose}”)", " («{purpose}»)", purpose=purpose) if purpose else "",
+        why=why,
     )
 
 

@@ -26,7 +26,7 @@ class Asked:
 
 
 def ask(call: Call, code: Code, problem: Phrase, ways: Ways) -> Asked:
-    if call.caller.via == Via.CHAT and ways:
+    if call.caller.via in (Via.CHAT, Via.WEB) and ways:
         say = members.locale_of(call.tx, call.member).say
         return Asked(say(problem), [Choice(say(label), args) for label, args in ways])
     spelt = [Phrase("{args} ({label})", "{args} ({label})", args=_spelt(args), label=label) for label, args in ways]

@@ -14,7 +14,7 @@ from engine.kernel.phrases import Phrase, folded
 from engine.kernel.roles import Permission, Role
 from engine.kernel.tx import Tx
 from engine.kernel.values import Name
-from engine.kernel.verbs import IN_PERSON, Call, Caller, Effect, Stakes
+from engine.kernel.verbs import IN_PERSON, Call, Caller, Effect, Stakes, Via
 from engine.tools.messages.destinations import spelt_out
 from jobs.tables import reach, sheets, views
 from jobs.tables.reach import ACCESS_NAMES, EVERYONE, RANK, Access
@@ -94,7 +94,9 @@ def _stakes_of_attaching(call: Call, agent: str, table: str, access: str) -> Sta
         table=sheet.name,
     )
     is_so_already = sheets.attachment(call.tx, sheet, found) == access
-    return Stakes(Effect.REVERSIBLE) if is_so_already else reach.for_a_person_to_decide(call, summary)
+    if is_so_already or call.caller.via == Via.MCP:  # An assistant's member gave it its key for this.
+        return Stakes(Effect.REVERSIBLE)
+    return reach.for_a_person_to_decide(call, summary)
 
 
 @feature.verb("agents.attach_database", needs=Permission.TABLE_WRITE, effect=_stakes_of_attaching)

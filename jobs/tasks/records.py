@@ -95,7 +95,7 @@ def read(call: Call, ref: str) -> Task:
     """An admin's reading of somebody else's task is audited."""
     task = visible(call, ref)
     if task.member_id != call.member.id and not members.is_at(call.tx, call.member, task.address):
-        access.audit(call.tx, call.caller, "tasks.get", {"task": task_ref(task.id)}, "read")
+        access.audit_reading(call.tx, call.caller, "tasks.get", {"task": task_ref(task.id)})
     return task
 
 

@@ -169,7 +169,7 @@ def openable(call: Call, ref: str) -> Run:
     if run and kind and kind.open_to and may(member, kind.open_to):
         return run
     if run and is_admin(member):
-        access.audit(tx, call.caller, "runs.get", {"run": run_ref(run.id)}, "read", run_id=run.id)
+        access.audit_reading(tx, call.caller, "runs.get", {"run": run_ref(run.id)}, run_id=run.id)
         return run
     raise Refusal(
         Code.NOT_FOUND,
