@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
+CORE_TESTS := $(addprefix tests/,kernel conversations stories promises manual test_texts.py)
 
 .PHONY: run test quick lint bench reference evaluate pins
 
@@ -13,7 +14,7 @@ test: $(VENV)/test.installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 quick: $(VENV)/test.installed
-	$(BIN)/pytest --numprocesses auto -m "not slow"
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow" $(or $(ONLY),$(CORE_TESTS))
 
 lint: $(VENV)/test.installed
 	$(BIN)/ruff check

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from bot import hosting
+from bot.channels import PLATFORMS
 from bot.features import features
 from bot.settings import ENV_FILE, Settings
 from conversations.channels import Channels
@@ -82,7 +83,7 @@ async def opened(settings: Settings, clock: Clock | None = None) -> AsyncIterato
     _migrate(backend)
     everything, key = features(), settings.relevo_secret_key or token_in(home / KEY_FILE)
     kernel = Kernel(
-        Config(home, settings.locale, settings.relevo_public_url, settings.local_url),
+        Config(home, settings.locale, settings.relevo_public_url, settings.local_url, tuple(PLATFORMS)),
         backend=backend,
         vault=Vault(key, settings.credentials),
         dispatcher=LocalDispatcher(),

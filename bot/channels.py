@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bot.settings import Settings
 from conversations.port import Channel
-from engine.kernel.addresses import channel_of, is_address
+from engine.kernel.addresses import account_in
 from engine.kernel.clock import Clock
 from engine.kernel.phrases import shortened
 from engine.kernel.refusals import Code, Refusal
@@ -100,15 +100,17 @@ def channels_of(settings: Settings, clock: Clock) -> dict[str, Channel]:
 
 def listed_members(settings: Settings) -> dict[str, Role]:
     listed = dict.fromkeys(settings.relevo_members, Role.MEMBER) | dict.fromkeys(settings.relevo_owners, Role.OWNER)
-    listed = {account.replace(":+", ":"): role for account, role in listed.items()}
-    for account in listed:
-        if not is_address(account) or "/" in account or channel_of(account) not in PLATFORMS:
-            raise Refusal(
-                Code.INVALID,
-                "“{account}” in RELEVO_OWNERS or RELEVO_MEMBERS is no account. Write them like "
-                "telegram:1001,slack:U0A,whatsapp:34600111222.",
-                "«{account}», en RELEVO_OWNERS o RELEVO_MEMBERS, no es una cuenta. Escríbelas como "
-                "telegram:1001,slack:U0A,whatsapp:34600111222.",
-                account=shortened(account, 60),
-            )
-    return listed
+    return {_account(written): role for written, role in listed.items()}
+
+
+def _account(written: str) -> str:
+    if account := account_in(written, PLATFORMS):
+        return account
+    raise Refusal(
+        Code.INVALID,
+        "“{account}” in RELEVO_OWNERS or RELEVO_MEMBERS is no account. Write them like "
+        "telegram:1001,slack:U0A,whatsapp:34600111222.",
+        "«{account}», en RELEVO_OWNERS o RELEVO_MEMBERS, no es una cuenta. Escríbelas como "
+        "telegram:1001,slack:U0A,whatsapp:34600111222.",
+        account=shortened(written, 60),
+    )

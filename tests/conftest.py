@@ -16,6 +16,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 STORAGES = ("sqlite", "postgres", "cluster")
+MAX_WORKERS = 8
+
+
+def pytest_xdist_auto_num_workers():
+    """The tests spend half their time waiting, for a timer or for another process."""
+    return min(2 * os.cpu_count(), MAX_WORKERS)
 
 
 def pytest_collection():
@@ -34,7 +40,8 @@ def pytest_collection_finish():
 
 def pytest_generate_tests(metafunc):
     if "storage" in metafunc.fixturenames and metafunc.definition.get_closest_marker("every_storage"):
-        metafunc.parametrize("storage", STORAGES)
+        on_servers = [pytest.param(storage, marks=pytest.mark.slow) for storage in STORAGES[1:]]
+        metafunc.parametrize("storage", [STORAGES[0], *on_servers])
 
 
 @pytest.fixture

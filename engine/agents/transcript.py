@@ -114,12 +114,6 @@ def digest(steps: list[Step]) -> str:
     return whole if len(whole) <= room else "…" + whole[-room:]
 
 
-def logged(step: Step) -> str:
-    """For a person, who is also shown the model's reasoning."""
-    thoughts = [block["thinking"] for block in step.content.get("blocks", []) if block.get("thinking")]
-    return "\n".join([*(f"Thought: {thought}" for thought in thoughts), readable(step)]).strip()
-
-
 def readable(step: Step) -> str:
     blocks = step.content.get("blocks", [])
     if step.kind == Kind.RESULT:

@@ -50,6 +50,8 @@ class Config:
     public_url: str | None = None
     local_url: str = "http://localhost"
     """Where a browser on this same machine finds the pages."""
+    platforms: tuple[str, ...] = ()
+    """Those that people can have accounts on, whether or not they are set up."""
 
 
 class Kernel:

@@ -27,7 +27,7 @@ MAX_DETAIL_CHARS = 1200
 MAX_PURPOSE_CHARS = 300
 # Characters that would let a card read differently from what is run: controls, zero widths, bidi overrides.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
-_APPROVE = replace(APPROVE, leads_to=Phrase("exactly this runs, once.", "se ejecuta exactamente esto, una vez."))
+_APPROVE = replace(APPROVE, leads_to=Phrase("exactly this is done.", "se hace exactamente esto."))
 _REJECT = replace(REJECT, leads_to=Phrase("it is not done.", "no se hace."))
 
 

@@ -2,7 +2,7 @@
 
 from sqlmodel import Field, SQLModel
 
-from storage.tables.columns import big, json, serial
+from storage.tables.columns import big, serial
 
 
 class MailWatch(SQLModel, table=True):
@@ -26,5 +26,3 @@ class MailUse(SQLModel, table=True):
     digest: str = Field(primary_key=True)
     taker: str = Field(primary_key=True)
     at: float = Field(index=True)
-    files: list[int] | None = json(default=None)
-    """The attachments that were stored for this taker."""

@@ -93,6 +93,8 @@ async def measure():
             day = await times_ms(office)
             for _ in range(DOUBLINGS):
                 counts = await office.kernel.write(double)
+            await office.later(7200)  # So that it is history, and not the last hour's work.
+            await office.quiet()
             year = await times_ms(office)
     slowest = sorted(year, key=year.get, reverse=True)[:12]
     return {

@@ -18,6 +18,8 @@ from storage.presence import GRACE_S
 from tests.kernel.wire import Wire, post
 from tests.office import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def storage():
@@ -113,7 +115,6 @@ async def test_without_redis_runs_under_way_are_not_disturbed_and_new_ones_start
         await holds(lambda: worker.dispatcher.fault is None, "Redis to be back")
 
 
-@pytest.mark.slow
 async def test_a_process_that_only_lost_its_connections_keeps_its_runs_and_its_channel(bench, postgres):
     first, second = Wire(), Wire()
     async with bench.serving({"wire": first}) as cut_off:

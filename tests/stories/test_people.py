@@ -222,3 +222,8 @@ async def test_the_menu_is_published_in_both_languages(office):
 
     assert "revisar" in [entry["command"] for entry in menus["es"]]
     assert "review" in [entry["command"] for entry in menus[""]]
+
+
+async def test_an_account_on_a_misspelt_platform_is_not_admitted(office):
+    with pytest.raises(Refusal, match="An account looks like"):
+        await office.do("members.add", account="telgram:77")

@@ -105,7 +105,8 @@ async def test_commands_are_understood_as_they_are_typed_on_a_phone_or_say_what_
     await leads.ready()
     await leads.do("tables.alter", table="Leads", rename="Leads de enero")
     answers = {
-        "/tabla leads de enero": "Si te refieres a «Leads de enero», escribe S-1.",
+        "/tabla leads de enero": "S-1 · Leads de enero",
+        "/tabla leads de": "Si te refieres a «Leads de enero», escribe S-1.",
         "/fila Muñoz": "Para buscar un valor: /tabla TABLA Muñoz",
         "/fila L-1": "Para cambiarla: /fila cambiar L-1 COLUMNA=VALOR",
         "/fila L-1 Puntos=5": "escribe: /fila cambiar L-1 Puntos=5",

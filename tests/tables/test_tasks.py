@@ -33,10 +33,10 @@ async def test_a_task_writes_its_row_and_its_log_begins_with_the_row(office, lea
     task = await leads.reaches("completed")
 
     assert await leads.column("Puntos", {"task": "completed"}) == [7]
-    opening, step, _, answer = (await leads.do("runs.get", run=task["run"]))["log"]
-    assert opening.startswith('<row id="L-1"')
-    assert opening.index("</row>") < opening.index("Puntúa este lead.")
-    assert ("Parece grande." in step, "rows.update" in step, answer) == (True, True, "Agent: Hecho.")
+    row, instruction, thought, call, _, answer = (await leads.do("runs.get", run=task["run"]))["log"]
+    assert row.startswith('<row id="L-1"')
+    assert "Puntúa este lead." in instruction
+    assert (thought, "rows.update" in call, answer) == ("Pensó: Parece grande.", True, "Agente: Hecho.")
     assert {spend.agent_id for spend in await office.rows(Spend)} == {agent["id"]}
     (line,) = (await leads.do("rows.tasks", agent="ventas"))["items"]
     assert (line["row"], line["state"], line["instruction"]) == ("L-1", "completed", "Puntúa este lead.")

@@ -1,18 +1,16 @@
 """Running an agent from a program, a command or another agent, and reading back what it said."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal, cast
 
-import orjson
 from pydantic import Field, StringConstraints
 
 from engine.agents import budget, definitions, inbox
-from engine.agents.replies import text_of
-from engine.agents.transcript import readable
+from engine.agents.parts import parts_of
 from engine.kernel import decisions, journal, members, runs
 from engine.kernel.catalog import Feature
 from engine.kernel.core import Kernel
@@ -30,6 +28,17 @@ from storage.errors import AlreadyServing
 from storage.tables import Agent, Conversation, Decision, Member, Run, Step
 
 feature = Feature()
+
+MAX_TOOL_CHARS = 2000
+Role = Literal["user", "assistant", "tool", "notice"]
+_ROLES: Mapping[str, Role] = {
+    "notice": "notice",
+    "said": "assistant",
+    "call": "tool",
+    "result": "tool",
+    "error": "tool",
+}
+"""Not what it thought or was reminded of, nor the prompt again."""
 
 MAX_WAIT_S = 120
 MAX_WAITING_PROMPTS = 20
@@ -56,7 +65,7 @@ class Progress:
 @dataclass(frozen=True)
 class Said:
     run: str
-    role: Literal["user", "assistant", "tool", "notice"]
+    role: Role
     text: str
     at: datetime
 
@@ -228,14 +237,7 @@ def _said(tx: Tx, run: Run, zone: str) -> Iterator[Said]:
     if run.input["prompt"]:
         yield Said(ref, "user", run.input["prompt"], local_time(run.created_at, zone))
     for step in journal.steps_of(tx, run):
-        at, blocks = local_time(step.at, zone), step.content["blocks"]
-        if step.kind == journal.Kind.HEARD:  # Not what it was reminded of, nor the prompt again.
-            notices = [block["text"] for block in blocks if block.get("text", "").startswith("<notice>")]
-            yield from (Said(ref, "notice", "\n".join(text.split("\n")[1:-1]), at) for text in notices)
-        elif step.kind == journal.Kind.RESULT:
-            yield Said(ref, "tool", readable(step), at)
-        else:
-            if text := text_of(blocks):
-                yield Said(ref, "assistant", text, at)
-            calls = [orjson.dumps(block["input"]).decode() for block in blocks if block["type"] == "tool_use"]
-            yield from (Said(ref, "tool", f"Called {called}", at) for called in calls)
+        for part in parts_of(step):
+            if role := _ROLES.get(part.kind):
+                text = f"Called {part.name} {part.text}" if part.kind == "call" else part.text
+                yield Said(ref, role, text[:MAX_TOOL_CHARS] if role == "tool" else text, local_time(step.at, zone))

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, StringConstraints
 from sqlmodel import col
 
 from engine.kernel import members
-from engine.kernel.addresses import channel_of, is_address
+from engine.kernel.addresses import account_in, channel_of
 from engine.kernel.audiences import role_named
 from engine.kernel.catalog import Feature
 from engine.kernel.phrases import Language, Phrase, folded, joined
@@ -100,9 +100,8 @@ def invite(call: Call, role: RoleName = Role.MEMBER) -> GivenCode:
 def add(call: Call, account: Name, role: RoleName = Role.MEMBER) -> MemberView:
     """Admit an account, such as telegram:1001. If it is not known, tell an admin to send /member invite."""
     _check_rank(call, role)
-    channel, _, user = account.partition(":")
-    account = f"{channel.lower()}:{user.removeprefix('+')}"
-    if not is_address(account) or "/" in account:
+    meant = account_in(account, call.tx.kernel.config.platforms)
+    if meant is None:
         raise Refusal(
             Code.INVALID,
             "An account looks like telegram:1001, slack:U0123ABCD or whatsapp:34600111222. If you don't know theirs, "
@@ -110,7 +109,7 @@ def add(call: Call, account: Name, role: RoleName = Role.MEMBER) -> MemberView:
             "Una cuenta tiene la forma telegram:1001, slack:U0123ABCD o whatsapp:34600111222. Si no sabes la suya, "
             "usa /miembro invitar.",
         )
-    return _view(members.of_account(call.tx, account) or roster.admit(call.tx, account, role))
+    return _view(members.of_account(call.tx, meant) or roster.admit(call.tx, meant, role))
 
 
 @feature.verb(

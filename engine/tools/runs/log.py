@@ -1,18 +1,14 @@
 """A run's journal as a person reads it: who said, thought and called what, and when."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
-import orjson
 from sqlmodel import col
 
-from engine.agents.replies import text_of
+from engine.agents.parts import Part, parts_of
 from engine.kernel import members
 from engine.kernel.catalog import Feature
-from engine.kernel.journal import Kind
 from engine.kernel.phrases import Phrase
 from engine.kernel.refs import run_ref
 from engine.kernel.roles import Permission
@@ -25,20 +21,11 @@ feature = Feature()
 
 STEPS_A_PAGE = 100
 MAX_ENTRY_CHARS = 20_000
-_TAGGED = re.compile(r"<(\w+)([^\n]*)>\n(.*)\n</\1>", re.DOTALL)
-_SPEAKER = re.compile(r' from="([^"]*)"')
-
-EntryKind = Literal["message", "context", "thought", "said", "call", "result", "error"]
 
 
-@dataclass(frozen=True)
-class Entry:
+@dataclass(frozen=True, kw_only=True)
+class Entry(Part):
     at: datetime
-    kind: EntryKind
-    text: str
-    name: str = ""
-    """Who wrote a message, or the verb or tool that was called."""
-    purpose: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,9 +45,9 @@ def log(call: Call, run: Name, limit: Limit = STEPS_A_PAGE, cursor: Cursor = "0"
     tx, found, locale = call.tx, openable(call, run), members.locale_of(call.tx, call.member)
     steps = tx.select(Step, col(Step.run_id) == found.id, col(Step.id) > int(cursor), limit=limit + 1)
     entries = [
-        Entry(local_time(step.at, locale.zone), kind, text[:MAX_ENTRY_CHARS] + "…" * (len(text) > MAX_ENTRY_CHARS), *of)
+        Entry(part.kind, _cut(part.text), part.name, part.purpose, at=local_time(step.at, locale.zone))
         for step in steps[:limit]
-        for kind, text, of in _parts(step)
+        for part in parts_of(step, indented=True)
     ]
     return RunLog(
         **vars(view_of(call, found)),
@@ -74,23 +61,5 @@ def log(call: Call, run: Name, limit: Limit = STEPS_A_PAGE, cursor: Cursor = "0"
     )
 
 
-def _parts(step: Step) -> Iterator[tuple[EntryKind, str, tuple[str, ...]]]:
-    blocks = step.content.get("blocks", [])
-    if step.kind == Kind.REPLY:
-        yield from (("thought", block["thinking"], ()) for block in blocks if block.get("thinking"))
-        if said := text_of(blocks):
-            yield "said", said, ()
-    for block in blocks:
-        if block["type"] in ("tool_use", "server_tool_use"):
-            given = block["input"]
-            args = given.get("args", {}) if block["name"] == "execute" else given
-            name = str(given.get("verb")) if block["name"] == "execute" else block["name"]
-            text = orjson.dumps(args, option=orjson.OPT_INDENT_2).decode()
-            yield "call", text, (name, str(given.get("description", "")))
-        elif block["type"] == "tool_result":
-            text = block["content"] if isinstance(block["content"], str) else text_of(block["content"])
-            yield "error" if block.get("is_error") else "result", text, ()
-        elif block["type"] == "text" and step.kind == Kind.HEARD:
-            tagged = _TAGGED.fullmatch(block["text"])
-            speaker = _SPEAKER.search(tagged[2]) if tagged and tagged[1] == "message" else None
-            yield ("message", tagged[3], (speaker[1],)) if tagged and speaker else ("context", block["text"], ())
+def _cut(text: str) -> str:
+    return text[:MAX_ENTRY_CHARS] + "…" * (len(text) > MAX_ENTRY_CHARS)

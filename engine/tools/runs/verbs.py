@@ -5,10 +5,11 @@ from typing import Annotated, Any
 from pydantic import Field
 from sqlmodel import col
 
-from engine.agents import toolbox, transcript
+from engine.agents import toolbox
+from engine.agents.parts import Part, parts_of
 from engine.kernel import access, journal, members, runs
 from engine.kernel.catalog import Feature
-from engine.kernel.phrases import Phrase, shortened
+from engine.kernel.phrases import Locale, Phrase, shortened
 from engine.kernel.refs import number_in, run_ref
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission, is_admin, may
@@ -18,6 +19,8 @@ from storage import files
 from storage.tables import Agent, Audit, Member, Run, StoredFile
 
 feature = Feature()
+
+MAX_CALL_CHARS = 600
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,17 @@ def get(call: Call, run: Name) -> RunRecord:
         **vars(view_of(call, found)),
         output=found.output,
         warnings=[locale.say(Phrase.load(warning)) for warning in found.warnings],
-        log=list(filter(None, map(transcript.logged, journal.steps_of(call.tx, found)))),
+        log=[_line(locale, part) for step in journal.steps_of(call.tx, found) for part in parts_of(step)],
     )
+
+
+def _line(_: Locale, part: Part) -> str:
+    if part.kind == "call":
+        return " ".join(filter(None, ("→", part.purpose, part.name, part.text[:MAX_CALL_CHARS])))
+    if part.kind in ("result", "error"):
+        return f"← {part.text[:MAX_CALL_CHARS]}"
+    who = {"message": part.name, "said": _("Agent", "Agente"), "thought": _("Thought", "Pensó")}.get(part.kind)
+    return f"{who}: {part.text}" if who else part.text
 
 
 @feature.verb("runs.cancel", needs=Permission.RUN_READ, effect=Effect.REVERSIBLE, private=True)

@@ -36,7 +36,6 @@ def upgrade() -> None:
         sa.Column("digest", sa.String(), nullable=False),
         sa.Column("taker", sa.String(), nullable=False),
         sa.Column("at", sa.Float(), nullable=False),
-        sa.Column("files", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("digest", "taker", name=op.f("pk_mail_use")),
     )
     with op.batch_alter_table("mail_use", schema=None) as batch_op:
