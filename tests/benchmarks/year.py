@@ -1,18 +1,23 @@
 """Every verb, and every command that only reads, with a day's records and with a year's."""
 
 import tempfile
+from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import structlog
-from sqlalchemy import Integer, func, insert, null, select
+from sqlalchemy import Integer, func, insert, null, select, update
 from sqlmodel import SQLModel
 
 from conversations.features import Repertoire
+from engine.agents import budget
 from engine.kernel.phrases import Locale
 from engine.kernel.refusals import Refusal
 from engine.kernel.verbs import Effect, Via
+from storage.tables import Spend
 from tests.benchmarks.rig import median_reply_ms, now
+from tests.mcp.test_serving import assistant
 from tests.office import Office
 from tests.promises import ways
 from tests.promises.furniture import furnish
@@ -66,17 +71,52 @@ def double(tx):
     return {name: tx.execute(select(func.count()).select_from(table)).scalar() for name, table in tables.items()}
 
 
+def spread_over_the_year(tx):
+    for ago in range(365):
+        day = str(date.fromisoformat(budget.today(tx)) - timedelta(days=ago))
+        tx.execute(update(Spend).where(Spend.id % 365 == ago).values(day=day))
+
+
+async def median_ms(call, times=15):
+    taken = []
+    for _ in range(times):
+        began = now()
+        await call()
+        taken.append(1000 * (now() - began))
+    return median(taken)
+
+
+async def by_each_way_ms(office):
+    """The list of tasks. The command line is a new process each time."""
+    key, cookies = (
+        (await office.do("keys.create", by=office.ana, name="bench"))["key"],
+        await ways.signed_in(office, office.ana),
+    )
+
+    async def fetch(method, path, **options):
+        async with office.http.request(method, path, raise_for_status=True, **options) as response:
+            await response.read()
+
+    async def shell():
+        assert (await office.shell("do", "tasks.list"))[0] == 0
+
+    async with assistant(office, key=key) as guest:
+        return {
+            "chat": await median_reply_ms(office.ana, "/task", 15),
+            "the API": await median_ms(lambda: fetch("POST", "/v1/verbs/tasks.list", headers={"X-API-Key": key})),
+            "MCP": await median_ms(lambda: guest.do("tasks.list")),
+            "a page": await median_ms(lambda: fetch("GET", "/tasks", cookies=cookies)),
+            "the command line": await median_ms(shell, 5),
+        }
+
+
 async def times_ms(office):
     """What a verb writes is undone, and an outside action is timed up to where it would begin."""
     catalog, times = office.kernel.catalog, {}
     for verb in (verb for verb in catalog.verbs.values() if Via.CLI in verb.callers):
-        taken = []
-        for _ in range(5):
-            began = now()
-            outcome = await ways.submitted(office, office.ana, Via.CLI, verb.name, plausible(office, verb))
-            taken.append(1000 * (now() - began))
-        if not isinstance(outcome, Refusal):
-            times[verb.name] = median(taken)
+        call = partial(ways.submitted, office, office.ana, Via.CLI, verb.name, plausible(office, verb))
+        if not isinstance(await call(), Refusal):
+            times[verb.name] = await median_ms(call, 5)
     for command in office.kernel.part(Repertoire).commands.all:
         verb, line = catalog.verbs[command.verb], "/" + Locale("en").say(command.name)
         if verb.effect == Effect.READ and not plausible(office, verb):
@@ -90,16 +130,20 @@ async def measure():
     with tempfile.TemporaryDirectory(prefix="relevo-bench-") as folder:
         async with Office(Path(folder) / "home") as office:
             await a_day(await furnish(office))
-            day = await times_ms(office)
+            day, ways_by_day = await times_ms(office), await by_each_way_ms(office)
             for _ in range(DOUBLINGS):
                 counts = await office.kernel.write(double)
+            await office.kernel.write(spread_over_the_year)
             await office.later(7200)  # So that it is history, and not the last hour's work.
             await office.quiet()
-            year = await times_ms(office)
+            year, ways_by_year = await times_ms(office), await by_each_way_ms(office)
+            whole_year = await median_ms(lambda: office.do("usage.get", days=365), 5)
     slowest = sorted(year, key=year.get, reverse=True)[:12]
     return {
         "A year is": ", ".join(f"{count:,} {name}" for name, count in counts.items()),
         "Verbs and commands timed": len(year),
         "The median one, a day → a year, ms": f"{median(day.values()):.1f} → {median(year.values()):.1f}",
         **{f"`{name}`, ms": f"{day[name]:.1f} → {year[name]:.1f}" for name in slowest},
+        "`usage.get` for all 365 days, ms": whole_year,
+        **{f"Tasks, by {way}, ms": f"{ways_by_day[way]:.1f} → {ms:.1f}" for way, ms in ways_by_year.items()},
     }
