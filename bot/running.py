@@ -1,6 +1,8 @@
 """The service as a process: its log, its signals, and what it says as it starts."""
 
 import asyncio
+import os
+import shutil
 import signal
 import sys
 from contextlib import AsyncExitStack
@@ -96,12 +98,15 @@ def _welcome(_: Locale, *, has_model: bool) -> Card:
         _("/ask Shall we ship on Friday?", "/preguntar ¿Lanzamos el viernes?"),
         _("/help", "/ayuda"),
     ]
-    opening = _("Write to me in plain words, or try:", "Escríbeme con tus palabras o prueba:")
+    opening = paragraph(_("Write to me in plain words, or try:", "Escríbeme con tus palabras o prueba:"))
     if not has_model:
-        opening = _(
-            "There is no model yet: `relevo setup` adds one. These need none:",
-            "Aún no hay modelo: `relevo setup` añade uno. Esto funciona sin él:",
+        # After `make run`, the command is not on the PATH.
+        program = "relevo" if shutil.which("relevo") else os.path.relpath(sys.argv[0])
+        opening = paragraph(
+            Span(_("There is no model yet: ", "Aún no hay modelo: ")),
+            Span(f"{program} setup", code=True),
+            Span(_(" adds one. These need none:", " añade uno. Esto funciona sin él:")),
         )
     leave = _("Type a number to press a button. Ctrl-D leaves.", "Escribe un número para pulsar un botón. Ctrl-D sale.")
-    text: tuple[Block, ...] = (paragraph(opening), bullets(tries), paragraph(Span(leave, italic=True)))
+    text: tuple[Block, ...] = (opening, bullets(tries), paragraph(Span(leave, italic=True)))
     return Card("Relevo", text)

@@ -12,11 +12,12 @@ import structlog
 from rich.console import Console
 
 from adapters.terminal import files, piped, render
-from adapters.terminal.inbound import ADDRESS, Transcript, new_id
+from adapters.terminal.inbound import ADDRESS, Transcript, messages_in, new_id
 from conversations.cards import Card
 from conversations.port import Attachment, Channel, Door, Outgoing
 from engine.kernel.clock import Clock
 from engine.kernel.phrases import Locale, Phrase
+from engine.kernel.refusals import Refusal
 from engine.kernel.sending import Undeliverable
 
 if TYPE_CHECKING:
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
 NOT_STORED = Phrase(
     "That could not be stored, so nothing was done. Send it again; if it still fails, run relevo doctor.",
     "No se ha podido guardar, así que no se ha hecho nada. Reenvíalo; si falla, ejecuta relevo doctor.",
+)
+GOODBYE = Phrase(
+    "Everything is saved. Reminders and other work go on when Relevo runs again.",
+    "Todo queda guardado. Los recordatorios y demás trabajos seguirán cuando vuelvas a arrancar Relevo.",
 )
 
 log = structlog.get_logger()
@@ -86,8 +91,10 @@ class TerminalChannel(Channel):
         return message_id
 
     async def replace(self, address: str, message_id: str, card: Card) -> None:
-        if not self._transcript.shows(message_id, card):
-            await self._print(message_id, card)
+        """A terminal cannot edit, so what is new comes again."""
+        earlier = self._transcript.shown(message_id)
+        if earlier != card:
+            await self._print(message_id, card, earlier)
 
     async def preview(self, address: str, run_id: int, card: Card | None, shown: str | None) -> str | None:
         if self._prompt and self._door:
@@ -107,22 +114,26 @@ class TerminalChannel(Channel):
         prompt = self._prompt = Prompt(door, self._locale, self._console, self._home / "history", self._is_busy)
         try:
             self._watch(door, prompt)
-            while (line := await prompt.line()) is not None:
-                if not line.strip():
-                    continue
-                try:
-                    await self._hand_in(door, line)
-                except Exception:
-                    log.exception("terminal.line_not_stored")
-                    await self._print(new_id(), Card.saying(self._locale.say(NOT_STORED)))
-                self._watch(door, prompt)
+            while (typed := await prompt.line()) is not None:
+                for line in messages_in(typed):
+                    try:
+                        await self._hand_in(door, line)
+                    except Exception:
+                        log.exception("terminal.line_not_stored")
+                        await self._say(NOT_STORED)
+                    self._watch(door, prompt)
+            await self._say(GOODBYE)
         finally:
             self._prompt = None
             if self._settling:
                 self._settling.cancel()
 
     async def _hand_in(self, door: Door, line: str) -> None:
-        event = self._transcript.read(line.replace("\0", "").strip(), self._clock.now())
+        try:
+            event = self._transcript.read(line.replace("\0", "").strip(), self._clock.now())
+        except Refusal as slip:
+            await self._say(slip.phrase)
+            return
         for reply in await door.receive([event]):
             if reply:
                 await self._print(new_id(), Card.saying(reply))
@@ -141,11 +152,14 @@ class TerminalChannel(Channel):
     def _is_busy(self) -> bool:
         return self._settling is not None and not self._settling.done()
 
-    async def _print(self, message_id: str, card: Card) -> None:
+    async def _say(self, phrase: Phrase) -> None:
+        await self._print(new_id(), Card.saying(self._locale.say(phrase)))
+
+    async def _print(self, message_id: str, card: Card, earlier: Card | None = None) -> None:
         async with self._prompt.set_aside() if self._prompt else nullcontext():
             if self._prompt:
                 self._prompt.clear_progress()
-            render.show(card, self._console, self._home)
+            render.show(render.news(card, earlier) if earlier else card, self._console, self._home)
             if card.buttons:
                 render.show_choices(self._transcript.choices(card), self._console)
             if self._interactive:

@@ -13,8 +13,10 @@ from engine.kernel.refusals import Code, Refusal
 DOWNLOADS = "downloads"
 """In the home folder."""
 MAX_NAME_CHARS = 60
-FIRST_PATH = re.compile(r"""'[^']+'|"[^"]+"|(?:\\.|\S)+""")
+PATH = r"""'[^']+'(?:\\''[^']*')*|"[^"]+"|(?:\\.|\S)+"""
 """Quoted, or with its spaces escaped, as a terminal writes the path of a file dropped on it."""
+MENTION = re.compile(rf"(?:^@\s*|(?<=\s)@(?=\S*[./'\"]))({PATH})\s*")
+"""Past the start of a line, `@ana` is a person even if there is such a file."""
 
 
 def save(file: File, folder: Path) -> Path:
@@ -30,20 +32,35 @@ def save(file: File, folder: Path) -> Path:
 
 
 def attached(line: str) -> tuple[str, tuple[Attachment, ...]]:
-    """Take `@path` off the front of a line, if there is such a file."""
-    if not line.startswith("@"):
-        return line, ()
-    rest = line[1:].lstrip()
-    readings = [(rest, "")]
-    if first := FIRST_PATH.match(rest):
-        text = rest[first.end() :].strip()
-        readings.append((first[0], text))
-        with suppress(ValueError):
-            readings.append(("".join(shlex.split(first[0])), text))
-    for path, text in readings:
-        if attachment := _attachment(path):
-            return text, (attachment,)
-    return line, ()
+    """Take each `@path` that names a file out of a line. In pasted text, only the first line can attach one."""
+    line = dropped(line) or line
+    if line.startswith("@") and (whole := _attachment(line[1:].lstrip())):
+        return "", (whole,)
+    attachments = []
+
+    def take(mention: re.Match[str]) -> str:
+        if attachment := _attachment(mention[1]):
+            attachments.append(attachment)
+            return ""
+        if not mention.start() and mimetypes.guess_type(mention[1].strip("'\""))[0]:
+            raise Refusal(
+                Code.NOT_FOUND,
+                "There is no file {path}, so nothing was sent. Check the path, or drop the file on this window.",
+                "No existe el archivo {path}; no se ha enviado nada. Revisa la ruta o arrástralo a esta ventana.",
+                path=mention[1],
+            )
+        return mention[0]
+
+    first, newline, rest = line.partition("\n")
+    return (MENTION.sub(take, first) + newline + rest).strip(), tuple(attachments)
+
+
+def dropped(text: str) -> str | None:
+    """As `@path`s, if the text is only the full paths of files, which is what dropping them on a terminal types."""
+    for paths in ([text.strip()], re.findall(PATH, text)):
+        if paths and all(re.match(r"""['"]?/.+/""", path) and _attachment(path) for path in paths):
+            return " ".join(f"@{path if re.fullmatch(PATH, path) else shlex.quote(path)}" for path in paths)
+    return None
 
 
 def read(attachment: Attachment) -> bytes:
@@ -69,9 +86,14 @@ def read(attachment: Attachment) -> bytes:
 
 
 def _attachment(written: str) -> Attachment | None:
-    with suppress(OSError, RuntimeError):  # Too long to be a path, or in the home of nobody.
-        path = Path(written).expanduser().absolute()
-        if path.is_file():
-            media_type = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
-            return Attachment(str(path), path.name, media_type, path.stat().st_size)
+    readings = [written]
+    with suppress(ValueError):
+        if re.fullmatch(PATH, written):
+            readings += shlex.split(written)
+    for reading in readings:
+        with suppress(OSError, RuntimeError):  # Too long to be a path, or in the home of nobody.
+            path = Path(reading).expanduser().absolute()
+            if path.is_file():
+                media_type = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+                return Attachment(str(path), path.name, media_type, path.stat().st_size)
     return None

@@ -1,6 +1,7 @@
 """What a typed line means, given the cards above it: a choice, a reply or a message."""
 
 import getpass
+import re
 from dataclasses import replace
 from uuid import uuid4
 
@@ -9,6 +10,7 @@ from conversations.cards import Button, Card
 from conversations.layout import card_text
 from conversations.port import Message, Press, Quoted, Sender
 from engine.kernel.phrases import Locale
+from engine.kernel.refusals import Code, Refusal
 
 ADDRESS = "terminal:local"
 OUR_NAME = "Relevo"
@@ -16,6 +18,12 @@ OUR_NAME = "Relevo"
 
 def new_id() -> str:
     return uuid4().hex
+
+
+def messages_in(typed: str) -> list[str]:
+    """Several pasted lines are one message, unless every one of them is a command."""
+    lines = [line.strip() for line in typed.splitlines() if line.strip()]
+    return lines if all(re.match(r"/\w+(?!\S)", line) for line in lines) else [typed]
 
 
 class Transcript:
@@ -29,9 +37,11 @@ class Transcript:
         self._cards: dict[str, Card] = {}
         self._numbers: dict[str, int] = {}
         self._asking: str | None = None
+        self._answers: list[str] | None = None
+        """The cards that are new since the person last wrote to an agent. None if they have given a command since."""
 
-    def shows(self, message_id: str, card: Card) -> bool:
-        return self._cards.get(message_id) == card
+    def shown(self, message_id: str) -> Card | None:
+        return self._cards.get(message_id)
 
     def choices(self, card: Card) -> list[tuple[int, Button]]:
         numbers = self._numbers
@@ -39,7 +49,8 @@ class Transcript:
 
     def add(self, message_id: str, card: Card) -> None:
         """Its choices are live from now on, in place of those that this message had."""
-        self._cards.pop(message_id, None)
+        if self._cards.pop(message_id, None) is None and self._answers is not None:
+            self._answers.append(message_id)
         self._cards[message_id] = replace(card, files=())
         if card.asks_reply:
             self._asking = message_id
@@ -47,6 +58,7 @@ class Transcript:
             self._asking = None
 
     def read(self, line: str, now: float) -> Message | Press:
+        """A `Refusal` means that the line is a slip, and nothing is to be handed in."""
         message_id = new_id()
         key = f"terminal:{message_id}"
         if chosen := self._chosen(line):
@@ -55,23 +67,39 @@ class Transcript:
                 self._asking = None
             return Press(key, ADDRESS, True, self._sender, card_id, token, now)
 
-        asking, self._asking = self._asking, None
-        quoted = None
-        if asking and not line.startswith("/"):
-            quoted = Quoted(asking, card_text(self._cards[asking]), OUR_NAME)
         text, files = attached(line)
+        asking, self._asking = self._asking, None
+        is_command = text.startswith("/")
+        self._answers = None if is_command else []
+        quoted = Quoted(asking, card_text(self._cards[asking]), OUR_NAME) if asking and not is_command else None
         return Message(key, ADDRESS, True, self._sender, message_id, now, text, quoted=quoted, attachments=files)
 
     def _chosen(self, line: str) -> tuple[str, str] | None:
-        token = next((token for token, number in self._numbers.items() if str(number) == line), None)
+        token = next((token for token, number in self._numbers.items() if line in (str(number), f"[{number}]")), None)
         if token is None:
             return None
-        for card_id, card in reversed(self._cards.items()):
-            if any(button.token == token for button in card.buttons):
+        # "2" answers "How many?". It must not approve something further up.
+        since_question = self._since_question() if line.isdigit() else None
+        for card_id in reversed(since_question or self._cards):
+            if any(button.token == token for button in self._cards[card_id].buttons):
                 return card_id, token
-            if card_id == self._asking:
-                break  # "2" answers "How many?". It must not approve something further up.
-        return None
+        if since_question:
+            return None
+        raise Refusal(
+            Code.CONFLICT,
+            "Button {n} is no longer there. To send the number as a message, write “{n}.”",
+            "El botón {n} ya no está. Para enviar el número como mensaje, escribe «{n}.»",
+            n=self._numbers[token],
+        )
+
+    def _since_question(self) -> list[str] | None:
+        """If the person has just been asked something, the cards that came with the question or after it."""
+        if self._asking:
+            order = list(self._cards)
+            return order[order.index(self._asking) :]
+        answers = (self._cards[card_id] for card_id in self._answers or ())
+        asked = any("?" in card_text(card) for card in answers if not (card.title or card.buttons))
+        return self._answers if asked else None
 
 
 def _user_name() -> str:

@@ -11,9 +11,11 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import FileHistory, History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
 from rich.console import Console
 from rich.text import Text
 
+from adapters.terminal.files import dropped
 from adapters.terminal.render import styled
 from conversations.cards import Card
 from conversations.layout import flatten_card, tail, text_of
@@ -21,8 +23,10 @@ from conversations.port import Door
 from engine.kernel.phrases import Locale, folded
 
 PROMPT = "\x1b[1;36m› \x1b[0m"
+DIM = "\x1b[2m{}\x1b[0m"
 MAX_PREVIEW_LINES = 12
 STOP = "/stop"
+LEAVING_WORDS = ("exit", "quit", "salir")
 
 
 class Prompt:
@@ -36,6 +40,7 @@ class Prompt:
         self._unsent = ""
         keys = KeyBindings()
         keys.add("c-c")(self._interrupt)
+        keys.add(Keys.BracketedPaste)(_paste)
         self._session: PromptSession[str] = PromptSession(
             self._message,
             history=_history(history),
@@ -46,13 +51,14 @@ class Prompt:
         )
 
     async def line(self) -> str | None:
-        """The next line, or None at Ctrl-D."""
+        """The next line, or None if the person leaves."""
         unsent, self._unsent = self._unsent, ""
         try:
             # Signals and the loop's errors belong to the service.
-            return await self._session.prompt_async(default=unsent, handle_sigint=False, set_exception_handler=False)
+            line = await self._session.prompt_async(default=unsent, handle_sigint=False, set_exception_handler=False)
         except EOFError:
             return None
+        return None if folded(line.strip()).removeprefix("/") in LEAVING_WORDS else line
 
     def set_aside(self) -> AbstractAsyncContextManager[None]:
         """What is printed meanwhile appears above the prompt."""
@@ -85,8 +91,10 @@ class Prompt:
             self._unsent = event.current_buffer.text
             event.current_buffer.text = STOP
             event.app.exit(result=STOP)
-        else:
+        elif event.current_buffer.text:
             event.current_buffer.text = ""
+        else:
+            self._progress = DIM.format(self._locale("Ctrl-D leaves.", "Ctrl-D sale.")) + "\n"
 
 
 class _Commands(Completer):
@@ -103,6 +111,15 @@ class _Commands(Completer):
             elif [folded(word) for word in before] == [folded(command)]:
                 words = (word for word in map(self._say, entry.words) if folded(word).startswith(folded(typed)))
                 yield from (Completion(word, -len(typed)) for word in words)
+
+
+def _paste(event: KeyPressEvent) -> None:
+    """A dropped file arrives as a paste of its path. The `@` shows, before it is sent, that it will be attached."""
+    buffer, text = event.current_buffer, "\n".join(event.data.splitlines())
+    before = buffer.document.text_before_cursor
+    if not before.endswith("@") and (paths := dropped(text)):
+        text = f" {paths} " if before[-1:].strip() else f"{paths} "
+    buffer.insert_text(text)
 
 
 def _history(path: Path) -> History:

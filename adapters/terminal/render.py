@@ -35,6 +35,14 @@ def show(card: Card, console: Console, home: Path) -> None:
         console.print(Text(harmless(card_text(card))), soft_wrap=True)
 
 
+def news(card: Card, earlier: Card) -> Card:
+    """Under its title, what a card did not say before. If it changed and has buttons, all that they would act on."""
+    if not card.title or (card.buttons and (card.text, card.fields) != (earlier.text, earlier.fields)):
+        return card
+    text = tuple(block for block in card.text if block not in earlier.text)
+    return Card(card.title, text, tuple(field for field in card.fields if field not in earlier.fields))
+
+
 def show_choices(choices: Sequence[tuple[int, Button]], console: Console) -> None:
     """Side by side if they fit, else one a line."""
     labels = [

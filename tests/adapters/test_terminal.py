@@ -138,13 +138,34 @@ async def test_numbers_count_on_across_cards_and_a_token_keeps_its_own(door, pip
     ]
 
 
-async def test_a_number_that_is_no_live_choice_is_a_message(pipe_in, capsys):
+async def test_a_used_buttons_number_is_not_sent_and_any_other_is_a_message(pipe_in, capsys):
     channel = new_channel()
     decision = await post(channel, Card("D-1", buttons=(SEND,)))
     for _ in range(2):
         await channel.replace(HERE, decision, Card("Enviada"))
-    assert [event.text for event in await pipe_in(channel, "1\n42\n²")] == ["1", "42", "²"]
-    assert capsys.readouterr().out.count("Enviada") == 1
+    assert [event.text for event in await pipe_in(channel, "1\n1.\n42\n²")] == ["1.", "42", "²"]
+    shown = capsys.readouterr().out
+    assert (shown.count("Enviada"), shown.count("El botón 1 ya no está")) == (1, 1)
+
+
+async def test_a_number_after_an_agents_question_presses_no_button_from_before_it(door, pipe_in):
+    channel = new_channel()
+    await post(channel, Card("D-1", buttons=(SEND,)))
+    await pipe_in(channel, "reserva mesa")
+    await post(channel, Card("D-2", buttons=(WAIT,)))
+    await post(channel, Card.saying("¿Para cuántos?"))
+    _, newer, older, answer = await pipe_in(channel, "2\n[1]\n1")
+    assert (newer.token, older.token, answer.text) == (WAIT.token, SEND.token, "1")
+
+
+async def test_a_card_that_changes_is_printed_whole_again_only_if_there_is_something_new_to_decide(capsys):
+    channel = new_channel()
+    task = await post(channel, Card("Aceptada", parse("Uno")))
+    await channel.replace(HERE, task, Card("Abierta", parse("Uno"), buttons=(PAUSE,)))
+    await channel.replace(HERE, task, Card("Cambiada", parse("Uno\n\nDos"), buttons=(PAUSE,)))
+    await channel.replace(HERE, task, Card("Hecha", parse("Uno\n\nDos\n\nTres")))
+    shown = " ".join(capsys.readouterr().out.split())
+    assert shown == "Aceptada Uno Abierta [1] Pausar Cambiada Uno Dos [1] Pausar Hecha Tres"
 
 
 async def test_the_line_after_a_question_answers_it_even_if_an_older_card_has_that_number(pipe_in):
@@ -164,7 +185,14 @@ async def test_a_command_after_a_question_is_no_reply(pipe_in):
 
 @pytest.mark.parametrize(
     ("line", "text"),
-    [("@{0}/a b.csv", ""), ("@'{0}/a b.csv' it's here", "it's here"), ("@{0}/a\\ b.csv sum", "sum")],
+    [
+        ("@{0}/a b.csv", ""),
+        ("@'{0}/a b.csv' it's here", "it's here"),
+        ("@{0}/a\\ b.csv sum", "sum"),
+        ("sum @'a b.csv' for @ana", "sum for @ana"),
+        ("'{0}/a b.csv' ", ""),
+        ("{0}/a b.csv", ""),
+    ],
 )
 async def test_an_at_sign_and_a_path_attach_that_file(pipe_in, tmp_path, line, text):
     (tmp_path / "a b.csv").write_bytes(b"1,2")
@@ -183,6 +211,13 @@ async def test_an_at_sign_and_a_path_attach_that_file(pipe_in, tmp_path, line, t
 async def test_an_at_sign_before_anything_else_is_text(pipe_in, line):
     (message,) = await pipe_in(new_channel(), line)
     assert (message.text, message.attachments) == (line, ())
+
+
+async def test_a_path_that_is_only_mentioned_attaches_nothing_and_a_missing_file_is_said(pipe_in, tmp_path, capsys):
+    (tmp_path / "keys.txt").write_text("private")
+    (message,) = await pipe_in(new_channel(), f"{tmp_path}/keys.txt is what?\n@leeds.csv sum")
+    assert message.attachments == ()
+    assert "No existe el archivo leeds.csv" in capsys.readouterr().out
 
 
 def test_files_are_saved_privately_under_safe_names_and_overwrite_none(tmp_path, capsys):
@@ -243,7 +278,7 @@ class Screen:
 @pytest.fixture
 def keyboard(door, monkeypatch):
     @asynccontextmanager
-    async def keyboard(**options):
+    async def keyboard(leave=CTRL_D, **options):
         far, near = pty.openpty()
         screen = Screen(far)
         watcher = threading.Thread(target=screen.watch, args=[asyncio.get_running_loop()], daemon=True)
@@ -262,7 +297,7 @@ def keyboard(door, monkeypatch):
             listening = asyncio.create_task(channel.listen(door))
             await screen.shows("›")
             yield channel, screen
-            screen.type(CTRL_D)
+            screen.type(leave)
             await listening
         watcher.join()
         os.close(far)
@@ -292,6 +327,25 @@ async def test_ctrl_c_clears_the_line_when_idle_and_stops_what_is_running(door, 
         screen.type(f"next{CTRL_C}\r")
         await until(lambda: len(door.events) == 3)
     assert [event.text for event in door.events] == ["work", "/stop", "next"]
+
+
+def pasted(text):
+    return f"\x1b[200~{text}\x1b[201~"
+
+
+async def test_pasted_commands_are_given_one_by_one_and_other_pasted_lines_together(door, keyboard):
+    async with keyboard(leave="/salir\r") as (_, screen):
+        screen.type(pasted("/tarea\r\r/ayuda yo\r") + "\r" + pasted("/tarea mira\r/var/log") + "\r")
+        await until(lambda: len(door.events) == 3)
+    assert [event.text for event in door.events] == ["/tarea", "/ayuda yo", "/tarea mira\n/var/log"]
+
+
+async def test_a_file_dropped_after_some_words_is_attached_to_them(door, keyboard, tmp_path):
+    (tmp_path / "a b.csv").write_text("1,2")
+    async with keyboard() as (_, screen):
+        screen.type("suma" + pasted(f"'{tmp_path}/a b.csv' ") + "\r")
+        (message,) = await until(lambda: door.events)
+    assert (message.text, [file.name for file in message.attachments]) == ("suma", ["a b.csv"])
 
 
 async def test_commands_and_their_next_word_complete_in_the_readers_language(keyboard):
