@@ -204,6 +204,12 @@ def test_a_recurrence_is_not_an_instant():
         ("a las 2 hora de comer", "a las 2", "hora de comer"),
         ("in 10 minutes tea time", "10m", "tea time"),
         ("tomorrow at 9", "tomorrow at 9", ""),
+        ("llamar mñn a las 9", "mañana a las 9", "llamar"),
+        ("renovar el dominio a las 5", "a las 5", "renovar el dominio"),
+        ("mañana a las 9 informe semanal", "mañana a las 9", "informe semanal"),
+        ("in 10 min: 20 push-ups", "10m", "20 push-ups"),
+        ("tomorrow at 9 read chapters 3/4", "tomorrow at 9", "read chapters 3/4"),
+        ("the trial will end tomorrow", "tomorrow", "the trial will end"),
     ],
 )
 def test_a_reminder_splits_into_its_schedule_and_its_text_as_typed(line, schedule, rest):
@@ -218,7 +224,14 @@ PARTLY_UNDERSTOOD = {
     "part of the time": "llamar mañana al banco a las 9 | call tomorow at 9 | tomorrow after lunch call"
     "| mañana a las 9 de la trade llamar | tomorrow at 9 or 10 call | mañana 9 llamar | in 2 hours 30 call"
     "| daily standup tomorrow at 9 | tomorrow call at 5 the bank | Monday at 9 and Friday at 5 call"
-    "| call 2 days before Friday | tomorrow at 9 take the pills every day | mañana a las nuebe llamar",
+    "| call 2 days before Friday | tomorrow at 9 take the pills every day | mañana a las nuebe llamar"
+    "| mañana a media tarde llamar | mañana alas 5 llamar | mañana a las 9 x la noche llamar | mañana a las 9: 30 ir"
+    "| el 15 de marso pagar | el 15 del próximo pagar | a las 9 el sabdo llamar | mañana llamar antes de las 8"
+    "| tomorrow end of day call | tomorrow evning call | tomorrow (at 5) call | tomorrow same time call"
+    "| Friday week call | pay end of next month | at 9 on Christmas call | at 9 MWF gym | every hour at :15 drink"
+    "| every day at 9 (not weekends) call | every day at 9 water plants except Sundays | cada hora beber de 9 a 18"
+    "| cada hora en horario laboral beber | every day at 9 pills and at 9pm | every 2 hours drink until 6pm"
+    "| tomorrow at 8 bins in the evening | Friday at 9 call next week | every day at 9 pills starting Monday",
     "not when to stop": "every day until Friday pay | cada día a las 9 pastilla durante 5 días",
     "cron has five": "0 0 9 * * mon call",
     "can't find a time": "call the bank",

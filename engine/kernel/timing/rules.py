@@ -51,6 +51,7 @@ def fixed(pattern: str, **says: Any) -> None:
 
 
 AT = r"(?:(?:at|@|around|at about|by) |(?:a eso de|a|sobre|hacia|para) las? |al? (?=medi)|@)"
+TOMORROW = r"(?:tomorrow|tmrw?|tmw|2mor+ow?|manana|mnn)"
 _EVERY = r"(?:every|each|cada|tod[oa]s l[oa]s)"
 _AND = r"(?: , (?:and |y )?| and | y | & |,|/)"
 _NO_COUNT = rf"(?! , (?:\d+|{NUMBER_WORD}) (?!(?:and|y|de la|[ap]\.? ?m|h)\b|,))"
@@ -129,7 +130,7 @@ def _period(found: Found, typed: str) -> Says:
 
 fixed(r"(?:starting|beginning)(?: from)?|from|desde|a partir del?|empezando", starting=True)
 fixed(rf"{_ON}(?:de )?(?:today|hoy)", days_ahead=0)
-fixed(rf"{_ON}(?:de )?(?:tomorrow|tmrw?|manana)", days_ahead=1)
+fixed(rf"{_ON}(?:de )?{TOMORROW}", days_ahead=1)
 fixed(rf"{_ON}(?:(?:the )?day after tomorrow|(?:de )?pasado ?manana)", days_ahead=2)
 fixed(r"yesterday|ayer", days_ahead=-1)
 fixed(rf"{_ON}tonight", days_ahead=0, part=PARTS["night"])

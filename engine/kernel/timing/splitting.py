@@ -14,6 +14,7 @@ from engine.kernel.timing.tokens import QUOTE, Tokens, unquoted
 _LEAD_IN = r"(?i)^(?:(?:me\s+)?to|me\s+(?:that|about|of)|(?:de\s+)?que|that(?=\s+(?:the|i|we|it|my|our|there)\b))\s+"
 _ADDRESSEE = r"(?:(?:remind )?me|recuerdame|avisame)(?= |$)"
 _COURTESY = r"(?<= )(?:please|pls|thanks|por favor|porfa|gracias)$"
+_REPEATING = r"every|each|cada|tod[oa]s|daily|hourly|\w+mente"
 _NOT_A_START = (
     r"\d+\.\d\d(?! ?(?:[ap]\.?m|h))|\d\d?$|(?:morning|afternoon|evening|night|tarde|noche)s?\b"
     r"|\d\d?(?: to |-)\d\d?(?!\S)"
@@ -129,6 +130,8 @@ class _Line:
         schedule = schedule_of(said, self.now, self.zone)
         if schedule.recurs and (limit := leftovers.closing_limit(tokens, start, end)):
             raise limit
+        if schedule.recurs and (narrowing := leftovers.restriction(tokens, start, end)):
+            raise self._doubt(head or tail, narrowing)
         if stray := leftovers.stray(tokens, start, end, time=not _has_time(said), day=not _has_day(said)):
             raise self._doubt(head or tail, stray)
         return schedule, tokens.typed(start, end)
@@ -168,7 +171,7 @@ class _Line:
         if owned or leftovers.precedes(tokens, start, first):
             return False
         if _is_complete(opening):
-            if not opening.recurs and re.match("every|each|cada|tod[oa]s", tokens.words[first]):
+            if self._would_change(opening, tail):
                 raise self._doubt(head, tokens.typed(first, self.last))
             return False
         try:
@@ -177,6 +180,19 @@ class _Line:
             schedule_of(self.parser.said(tail), self.now, self.zone)  # Its own fault, if it has one, says more.
             raise self._doubt(head, tokens.typed(first, self.last)) from None
         return True
+
+    def _would_change(self, opening: Said, tail: list[Clause]) -> bool:
+        """Whether the end of the line, taken as part of a complete schedule, would make it another."""
+        try:
+            closing = self.parser.said(tail)
+        except Refusal:  # It is no time at all, as in “check the score 3/4”.
+            return False
+        if closing.part and not opening.part and any(clock.either_half for clock in opening.clocks):
+            return True
+        if not opening.recurs:
+            another_week = closing.weeks_ahead and opening.weekdays
+            return bool(another_week or re.match(_REPEATING, self.tokens.words[tail[0].start]))
+        return bool(closing.repeats or closing.every or closing.window or closing.starting or closing.but_weekdays)
 
     def _nothing_found(self) -> Refusal:
         if not self.tokens:
