@@ -6,7 +6,7 @@ import zipfile
 import pytest
 from PIL import Image
 from pypdf import PdfWriter
-from pypdf.generic import ContentStream, DictionaryObject, NameObject
+from pypdf.generic import ContentStream, DictionaryObject, NameObject, TextStringObject
 
 from engine.kernel.phrases import Locale
 from engine.kernel.refusals import Code, Refusal
@@ -14,6 +14,7 @@ from engine.tools.files import formats
 from engine.tools.files.parsing import MAX_PARSERS, TooCostly, parse_in_child
 from engine.tools.files.reading import MAX_IMAGE_BYTES, MAX_SCAN_PAGES, Reading, read_file
 from engine.tools.files.workspace import MAX_FILE_BYTES
+from tests.agents.steps import docx
 
 pytestmark = pytest.mark.slow
 
@@ -33,9 +34,7 @@ def pdf(*pages, password=None):
         page.replace_contents(content)
     if password is not None:
         writer.encrypt(password, owner_password="owner", algorithm="AES-256")
-    file = io.BytesIO()
-    writer.write(file)
-    return file.getvalue()
+    return saved(writer)
 
 
 def image(kind, size=(64, 64)):
@@ -90,6 +89,40 @@ async def test_a_pdf_is_read_with_its_pages_marked():
     reading = await read_file("contrato", pdf("Señal: 400 €", "", "Firma"))
     text = "[Page 1]\nSeñal: 400 €\n\n[Page 2]\n(no text on this page)\n\n[Page 3]\nFirma"
     assert reading == Reading("text", "application/pdf", text)
+
+
+def saved(writer):
+    file = io.BytesIO()
+    writer.write(file)
+    return file.getvalue()
+
+
+def test_a_scan_is_still_one_with_the_scanning_apps_name_on_it():
+    writer = PdfWriter(io.BytesIO(image("PDF")))
+    writer.pages[0].merge_page(PdfWriter(io.BytesIO(pdf("Scanned with an app"))).pages[0], expand=True)
+    assert writer.pages[0].extract_text().strip() == "Scanned with an app"
+    assert formats.parse(saved(writer), ".pdf")["kind"] == "scan"
+
+
+def test_what_was_entered_in_a_pdf_form_is_read():
+    writer = PdfWriter(io.BytesIO(pdf("Pedido")))
+    field = {"/Subtype": NameObject("/Widget"), "/T": TextStringObject("Importe"), "/V": TextStringObject("12 €")}
+    writer.add_annotation(0, DictionaryObject({NameObject(key): value for key, value in field.items()}))
+    assert formats.parse(saved(writer), ".pdf")["text"] == "[Page 1]\nPedido\n[Form field] Importe: 12 €"
+
+
+def test_a_word_file_is_read_with_its_header_and_what_is_struck_out_is_marked():
+    file = io.BytesIO(docx("Son </w:t></w:r><w:r><w:rPr><w:strike/></w:rPr><w:t>10", ""))
+    with zipfile.ZipFile(file, "a") as zipped:
+        header = f'<hdr xmlns="{formats.WORD[1:-1]}"><p><r><t>Factura</t><tab/><t>42</t></r></p></hdr>'
+        zipped.writestr("word/header1.xml", header)
+    text = formats.parse(file.getvalue(), ".docx")["text"]
+    assert text.startswith("[Page header] Factura 42\n")
+    assert text.endswith("Son ~~10~~")
+
+
+async def test_a_word_file_with_no_text_is_refused():
+    assert "it has no text" in str(await refusal_of("fotos.docx", docx("", "")))
 
 
 async def test_a_pdf_that_is_locked_only_against_editing_is_read():

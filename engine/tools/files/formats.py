@@ -3,13 +3,19 @@
 import io
 import math
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.tools.files.parser_child import serve
+
+if TYPE_CHECKING:
+    from pypdf import PageObject
 
 PDF = "application/pdf"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 PDF_HEADER_WITHIN_BYTES = 1024
+MAX_STAMP_CHARS = 50
+"""Scanning apps write a line, such as their own name, over the picture of each page."""
+WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 IMAGE_SIGNATURES = {
     "image/jpeg": rb"\xff\xd8\xff",
     "image/png": rb"\x89PNG\r\n\x1a\n",
@@ -55,13 +61,31 @@ def _pdf(data: bytes) -> dict[str, Any]:
     # Many statements and invoices are encrypted only against editing, and open with no password.
     if document.is_encrypted and not document.decrypt(""):
         return {"problem": "encrypted"}
-    pages = [page.extract_text().replace("\0", "").strip() for page in document.pages]
-    if any(pages):
+    pages = ["\n".join([page.extract_text(), *_filled_in(page)]).replace("\0", "").strip() for page in document.pages]
+    stamped = not document.is_encrypted and all(
+        len(text) <= MAX_STAMP_CHARS and page.images for text, page in zip(pages, document.pages, strict=True)
+    )
+    if any(pages) and not stamped:
         marked = (f"[Page {n}]\n{text or '(no text on this page)'}" for n, text in enumerate(pages, start=1))
         return {"kind": "text", "media_type": PDF, "text": "\n\n".join(marked)}
     if document.is_encrypted:  # A scan goes to the model as it is, and its API takes no encrypted PDF.
         return {"problem": "encrypted"}
     return {"kind": "scan", "media_type": PDF, "pages": len(pages)} if pages else {"problem": "broken"}
+
+
+def _filled_in(page: "PageObject") -> list[str]:
+    """What was entered in a form, which is no part of the page's text."""
+    entries = {}
+    annotations = page.annotations
+    for annotation in annotations if isinstance(annotations, list) else ():
+        field = annotation.get_object()
+        if not isinstance(field, dict) or field.get("/Subtype") != "/Widget":
+            continue
+        if "/T" not in field and "/Parent" in field:  # One of a group, such as radio buttons.
+            field = field["/Parent"]
+        if isinstance(field, dict) and "/V" in field and isinstance(value := field["/V"], str) and value:
+            entries[field.get("/TU") or field.get("/T")] = value
+    return [f"[Form field] {name}: {value}" for name, value in entries.items()]
 
 
 def _docx(data: bytes) -> dict[str, Any]:
@@ -71,7 +95,25 @@ def _docx(data: bytes) -> dict[str, Any]:
 
     no_pictures = mammoth.images.img_element(lambda image: {})
     html = mammoth.convert_to_html(io.BytesIO(data), convert_image=no_pictures, include_embedded_style_map=False).value
-    return {"kind": "text", "media_type": DOCX, "text": pages.parse(html.encode(), "text/html", "utf-8", "")["text"]}
+    # Words that are struck out must not read as if they stood.
+    body = pages.parse(re.sub("</?s>", "~~", html).encode(), "text/html", "utf-8", "")["text"]
+    text = "\n\n".join(filter(None, [*_margins(data, "header"), body, *_margins(data, "footer")]))
+    return {"kind": "text", "media_type": DOCX, "text": text} if text.strip() else {"problem": "no_text"}
+
+
+def _margins(data: bytes, kind: str) -> list[str]:
+    """Mammoth leaves out headers and footers, where a letterhead has its number and its bank account."""
+    from xml.etree.ElementTree import fromstring
+    from zipfile import ZipFile
+
+    with ZipFile(io.BytesIO(data)) as archive:
+        parts = [archive.read(name) for name in archive.namelist() if re.fullmatch(rf"word/{kind}\d*\.xml", name)]
+    paragraphs = (paragraph for part in parts for paragraph in fromstring(part).iter(f"{WORD}p"))
+    lines = (
+        "".join(node.text or " " for node in paragraph.iter() if node.tag in (f"{WORD}t", f"{WORD}tab")).strip()
+        for paragraph in paragraphs
+    )
+    return [f"[Page {kind}] {line}" for line in dict.fromkeys(lines) if line]
 
 
 def _text(data: bytes) -> dict[str, Any]:

@@ -40,6 +40,13 @@ _PROBLEMS: dict[str, tuple[Code, Phrase]] = {
             "está dañado o incompleto. Guárdalo de nuevo y envía esa copia",
         ),
     ),
+    "no_text": (
+        Code.INVALID,
+        Phrase(
+            "it has no text. If it holds pictures, export it as PDF and send that",
+            "no tiene texto. Si contiene imágenes, expórtalo a PDF y envía ese archivo",
+        ),
+    ),
     "encrypted": (
         Code.INVALID,
         Phrase(
