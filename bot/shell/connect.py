@@ -131,11 +131,22 @@ class _Visitor:
                 self._say(Phrase("#{n} was stopped.", "#{n} se detuvo.", n=call.id))
         report, data = self._outcome(call, work)
         with suppress(Refusal):  # The next request for calls is refused too, and says why.
-            if data:
-                await line.insist(f"{self._session}/{call.id}/file", lambda: data)
-            await line.insist(f"{self._session}/{call.id}/report", lambda: report)
+            await self._hand_back(line, f"{self._session}/{call.id}", report, data)
             # Not before: the service takes a call that we neither hold nor reported as one that never arrived.
             del self._holding[call.id]
+
+    async def _hand_back(self, line: Line, path: str, report: wire.Report, data: bytes) -> None:
+        try:
+            if data:
+                await line.insist(f"{path}/file", lambda: data)
+            await line.insist(f"{path}/report", lambda: report)
+        except Refusal as refusal:
+            if refusal.code is not Code.TOO_LARGE:
+                raise
+            # A command has run by now, so it must not pass for something that was not done.
+            code = Code.UNKNOWN_RESULT if report.ended else Code.TOO_LARGE
+            instead = wire.Report(refused=wire.Refused.of(Refusal.of(code, refusal.phrase)))
+            await line.insist(f"{path}/report", lambda: instead)
 
     def _outcome(self, call: wire.Handed, work: asyncio.Task[tuple[wire.Report, bytes]]) -> tuple[wire.Report, bytes]:
         try:

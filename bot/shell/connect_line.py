@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from http import HTTPStatus
 from itertools import count
 from typing import Any
 
@@ -47,6 +48,8 @@ class Line:
                 timeout=aiohttp.ClientTimeout(total=within_s, connect=CONNECT_TIMEOUT_S),
                 allow_redirects=False,  # A redirect would take the token along to wherever it led.
             ) as response:
+                if response.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+                    raise _too_large()
                 return result_in(response.status, await response.read())
         except (aiohttp.ClientError, TimeoutError, NotRelevo) as error:
             raise Down(str(error) or type(error).__name__) from None
@@ -71,6 +74,16 @@ class Line:
                 on_failure(down)
             await asyncio.sleep(backoff_s(failures, most=MAX_BACKOFF_S))
         raise AssertionError("unreachable")
+
+
+def _too_large() -> Refusal:
+    return Refusal(
+        Code.TOO_LARGE,
+        "The result is on that computer, but a proxy in front of Relevo will not carry so much. Ask for less, or "
+        "have the proxy allow 25 MB on /v1/connect/.",
+        "El resultado está en ese equipo, pero un proxy delante de Relevo no admite tanto. Pide menos o haz que el "
+        "proxy admita 25 MB en /v1/connect/.",
+    )
 
 
 def require_private(address: str) -> None:

@@ -1,18 +1,22 @@
 """A real `relevo connect`, in a process of its own."""
 
+import asyncio
 import signal
 import stat
 
+import aiohttp
 import pytest
+from aiohttp import web
 
 from bot.shell.connect_line import require_private
 from engine.kernel.refusals import Code, Refusal
 from engine.tools.environments import desk
 from storage.tables import Allowance, Run
 from storage.tables.environments import Environment
-from tests.environments.studio import all_gone, on_the_server
+from tests.environments.studio import START_S, all_gone, on_the_server
 from tests.office import eventually
 from tests.standins.anthropic import calls, says
+from tests.standins.server import Server
 
 pytestmark = pytest.mark.slow
 NO_SANDBOX = {"PATH": "/nowhere"}
@@ -157,6 +161,36 @@ async def test_a_secret_reaches_the_command_and_neither_the_result_nor_the_termi
     await studio.says("exited with 0")
     assert "[secrets: DEPLOY]" in studio.said
     assert "hunter2" not in studio.said
+
+
+class Proxy(Server):
+    """It takes only small bodies, as nginx does until it is told otherwise."""
+
+    def __init__(self, behind):
+        super().__init__()
+        self.behind = behind
+
+    async def handle(self, request):
+        if len(body := await request.read()) > 10_000:
+            return web.Response(status=413, text="<h1>Request Entity Too Large</h1>")
+        headers = {"X-API-Key": request.headers["X-API-Key"]}
+        async with aiohttp.request("POST", self.behind + request.path, data=body, headers=headers) as answer:
+            return web.Response(status=answer.status, body=await answer.read())
+
+    def describe(self):
+        return []
+
+
+async def test_a_result_that_a_proxy_will_not_carry_ends_the_call_with_the_cause(office, studio):
+    (studio.folder / "big.txt").write_text("x" * 20_000)
+    async with Proxy(office.url) as proxy:
+        await studio.connect(RELEVO_URL=proxy.url)
+        async with asyncio.timeout(START_S):
+            read = await studio.refuses("files.read", path="big.txt")
+            ran = await studio.refuses("shell.run", command="cat big.txt")
+        await studio.stop()
+    assert (read.code, ran.code) == (Code.TOO_LARGE, Code.UNKNOWN_RESULT)
+    assert "proxy" in str(read)
 
 
 async def test_a_bad_start_says_what_to_do(office, studio):
