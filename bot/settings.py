@@ -1,5 +1,6 @@
 """Settings come from the environment, else from `.env` here, else from the `.env` that `relevo setup` writes."""
 
+import logging
 import os
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
 import platformdirs
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -20,8 +21,12 @@ from engine.kernel.values import Dollars, LanguageName, Zone
 
 ENV_FILE = ".env"
 ENV_ENCODING = "utf-8-sig"
+NAME_LIKENESS = 0.85
+"""Past this, a name in a `.env` file was meant as one of ours, and is no other program's."""
 
 Url = Annotated[str, StringConstraints(pattern=r"^https?://\S+$"), AfterValidator(lambda url: url.rstrip("/"))]
+Copied = Annotated[str, AfterValidator(lambda text: text.strip(" “”‘’\u200b\u200e\u200f\ufeff"))]
+"""From a chat or a document, which may have put quotes or invisible marks around it."""
 Words = Annotated[
     tuple[str, ...], NoDecode, BeforeValidator(lambda text: text.replace(",", " ").replace(";", " ").split())
 ]
@@ -52,7 +57,7 @@ class Settings(BaseSettings):
     relevo_members: Words = ()
     """More accounts, with the role of member."""
 
-    anthropic_api_key: str | None = None
+    anthropic_api_key: Copied | None = None
     """The model provider's key."""
     anthropic_base_url: Url | None = None
     """Any server that speaks Anthropic's Messages API, such as Ollama or llama.cpp."""
@@ -64,32 +69,32 @@ class Settings(BaseSettings):
     """What the whole organisation may spend on the model in a day."""
     relevo_transcribe_url: Url | None = None
     """A server that speaks OpenAI's transcription protocol, for voice notes."""
-    relevo_transcribe_key: str | None = None
+    relevo_transcribe_key: Copied | None = None
     """Its bearer token, if it needs one."""
     relevo_transcribe_model: str = "whisper-1"
     """Its model."""
 
-    telegram_bot_token: str | None = None
+    telegram_bot_token: Copied | None = None
     """From @BotFather."""
     telegram_api_root: Url = "https://api.telegram.org"
     """For a Bot API server of your own."""
     telegram_webhook_secret: str | None = None
     """Switches from polling to a webhook."""
 
-    slack_bot_token: str | None = None
+    slack_bot_token: Copied | None = None
     """The `xoxb-` token."""
-    slack_app_token: str | None = None
+    slack_app_token: Copied | None = None
     """The `xapp-` token, for Socket Mode."""
-    slack_signing_secret: str | None = None
+    slack_signing_secret: Copied | None = None
     """For signed HTTP, in place of Socket Mode."""
     slack_api_url: Url = "https://slack.com/api"
     """Where Slack's Web API is."""
 
-    whatsapp_token: str | None = None
+    whatsapp_token: Copied | None = None
     """A system user's token."""
     whatsapp_phone_id: str | None = None
     """The phone number's id."""
-    whatsapp_app_secret: str | None = None
+    whatsapp_app_secret: Copied | None = None
     """Checks each webhook."""
     whatsapp_verify_token: str | None = None
     """Any random text, which Meta is given too."""
@@ -120,7 +125,7 @@ class Settings(BaseSettings):
 
     relevo_url: Url | None = None
     """Makes the command line work on a service elsewhere."""
-    relevo_api_key: str | None = None
+    relevo_api_key: Copied | None = None
     """The key for that service."""
 
     database_url: Annotated[str, StringConstraints(pattern=r"^(postgres(ql)?(\+\w+)?|sqlite)://")] | None = None
@@ -163,31 +168,69 @@ class Settings(BaseSettings):
 
 
 def load(here: tuple[str, ...] = (ENV_FILE,), /, **given: Any) -> Settings:
+    problem: Phrase | None
+    logging.getLogger("dotenv.main").setLevel(logging.ERROR)  # It names no file: `misspelt` says it better.
     try:
         given["_env_file"] = here
         given["_env_file"] = (Settings(**given).relevo_home / ENV_FILE, *here)
-        return Settings(**given)
+        settings = Settings(**given)
     except ValidationError as error:
         problem = refusal_for(error, known=[], spelt=str.upper).phrase
     except UnicodeError:
         problem = Phrase("Save the .env file as UTF-8.", "Guarda el archivo .env como UTF-8.")
+    else:
+        if (problem := _broken_url(settings)) is None:
+            return settings
     raise Refusal(Code.INVALID, "A setting is wrong. {problem}", "Hay un ajuste mal. {problem}", problem=problem)
 
 
 def misspelt(settings: Settings) -> list[Phrase]:
+    """Lines and names that do nothing. They only get a warning, since a `.env` may be another program's too."""
     real = [name.upper() for name in Settings.model_fields]
-    files = (settings.relevo_home / ENV_FILE, Path(ENV_FILE))
-    given = {*os.environ, *(name for file in files for name in dotenv_values(file, encoding=ENV_ENCODING))}
-    return [
+    unset = [name for name in real if name.lower() not in settings.model_fields_set]
+    warnings, names = [], {name for name in os.environ if name.upper().startswith("RELEVO_")}
+    for file in filter(Path.is_file, dict.fromkeys((settings.relevo_home / ENV_FILE, Path(ENV_FILE).absolute()))):
+        with file.open(encoding=ENV_ENCODING) as stream:
+            for line in parse_stream(stream):
+                name = (line.key or "").upper()
+                if line.error:
+                    warnings.append(_unreadable(file, line.original.line, line.original.string))
+                elif name.startswith("RELEVO_") or get_close_matches(name, unset, 1, NAME_LIKENESS):
+                    names.add(line.key or "")
+    return warnings + [
         Phrase(
             "There is no setting {name}, so it does nothing. Did you mean {nearest}?",
             "No existe el ajuste {name}, así que no hace nada. ¿Querías decir {nearest}?",
             name=name,
             nearest=_nearest(name.upper(), real),
         )
-        for name in sorted(given)
-        if name.upper().startswith("RELEVO_") and name.upper() not in real
+        for name in sorted(names)
+        if name.upper() not in real
     ]
+
+
+def _unreadable(file: Path, number: int, text: str) -> Phrase:
+    blank_lines = text.removesuffix(text.lstrip()).count("\n")  # The parser counts from the end of the last entry.
+    return Phrase(
+        "Line {n} of {file} cannot be read, so it does nothing. Write it as NAME=value, and close any quotes.",
+        "La línea {n} de {file} no se entiende, así que no hace nada. Escríbela como NOMBRE=valor y cierra las "
+        "comillas.",
+        n=number + blank_lines,
+        file=str(file),
+    )
+
+
+def _broken_url(settings: Settings) -> Phrase | None:
+    for name in sorted(name for name in settings.model_fields_set if name.endswith("_url")):
+        try:
+            urlsplit(getattr(settings, name) or "")
+        except ValueError:
+            return Phrase(
+                "“{name}” is not a valid address. In a password, write [ as %5B and ] as %5D.",
+                "«{name}» no es una dirección válida. En una contraseña, escribe [ como %5B y ] como %5D.",
+                name=name.upper(),
+            )
+    return None
 
 
 def machine_locale() -> Locale:

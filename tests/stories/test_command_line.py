@@ -178,6 +178,20 @@ def test_an_env_file_reads_the_same_as_windows_saves_it(home):
     assert ["RELEVO_LANGUAGE?" in str(phrase) for phrase in misspelt(settings)] == [True]
 
 
+def test_a_line_of_an_env_file_that_does_nothing_is_pointed_out(home):
+    lines = [f"RELEVO_HOME={home}", "", "RELEVO_DAILY_BUDGET_USD: 5", "TELEGRAM_TOKEN=x", "SOMEBODY_ELSES=y"]
+    (home.parent / ".env").write_text("\n".join(lines))
+    unreadable, unknown = map(str, misspelt(load()))
+    assert unreadable.startswith(f"Line 3 of {home.parent}/.env cannot be read")
+    assert unknown.endswith("Did you mean TELEGRAM_BOT_TOKEN?")
+
+
+def test_a_key_is_taken_out_of_curly_quotes_and_a_broken_address_is_refused_by_name(home):
+    assert load(anthropic_api_key="“key”\u200b").anthropic_api_key == "key"
+    with pytest.raises(Refusal, match=r"RELEVO_SMTP_URL.*%5B"):
+        load(relevo_smtp_url="smtp://me:a[b@localhost")
+
+
 async def test_a_listed_member_can_be_written_to_before_the_first_start(closed_office):
     office = closed_office
     code, *said = await office.shell("do", "messages.post", json.dumps({"to": office.ben.account, "text": "Welcome"}))
