@@ -123,7 +123,7 @@ feature.commands += [
         "extend",
         "ampliar",
         "tasks.extend",
-        Phrase("A new deadline, or budget=", "Otro plazo, o presupuesto="),
+        Phrase("More time, a new deadline, or budget=", "Más tiempo, otro plazo o presupuesto="),
         "task deadline...",
         Phrase("T-12 2d", "T-12 2d"),
         refine=lambda args: args if len(args) > 1 else {},  # With nothing to give it, the example is shown.

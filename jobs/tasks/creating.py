@@ -1,5 +1,6 @@
 """Hands over a task. Its brief cannot widen the gate: what it may do unasked is approved once, and ends with it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -9,10 +10,11 @@ from engine.agents import definitions, inbox
 from engine.agents.model import NOT_CONFIGURED, Model
 from engine.kernel import access, members, outbox, runs
 from engine.kernel.catalog import Feature
-from engine.kernel.phrases import Phrase, joined, shortened
+from engine.kernel.phrases import Phrase, folded, joined, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Permission
-from engine.kernel.values import MICROS, Dollars, Name, last_moment_in
+from engine.kernel.timing.amounts import SPAN
+from engine.kernel.values import MICROS, Dollars, Name, last_moment_in, moment_in
 from engine.kernel.verbs import Call, Caller, Effect, Scope, Stakes, Via
 from engine.tools.environments import presence
 from engine.tools.messages import destinations
@@ -40,8 +42,12 @@ class Example:
     args: dict[str, JsonValue] = field(default_factory=dict)
 
 
-def deadline_in(call: Call, text: str) -> float:
-    deadline = last_moment_in(text, now=call.tx.now, zone=members.locale_of(call.tx, call.member).zone)
+def deadline_in(call: Call, text: str, *, beyond: float | None = None) -> float:
+    """A bare length of time counts from `beyond`, if there is one."""
+    zone = members.locale_of(call.tx, call.member).zone
+    if beyond and re.fullmatch(SPAN, folded(text)):
+        return moment_in(text, now=max(beyond, call.tx.now), zone=zone)
+    deadline = last_moment_in(text, now=call.tx.now, zone=zone)
     if deadline <= call.tx.now:
         raise Refusal(Code.INVALID, "The deadline must be in the future.", "El plazo debe estar en el futuro.")
     return deadline

@@ -156,12 +156,12 @@ def reopen(call: Call, task: Name, note: Text | None = None, deadline: Name | No
     "tasks.extend", needs=Permission.AGENT_RUN, effect=reviewed_for_agents(Phrase("Extend a task", "Ampliar una tarea"))
 )
 def extend(call: Call, task: Name, deadline: Name | None = None, budget_usd: Dollars | None = None) -> TaskSummary:
-    """Give a task another deadline or budget."""
+    """Give a task another deadline or budget. A length of time, such as `2d`, is added to the deadline that it has."""
     tx, found = call.tx, records.require_open(records.led(call, task))
     found = records.change(
         tx,
         found,
-        deadline=deadline_in(call, deadline) if deadline else found.deadline,
+        deadline=deadline_in(call, deadline, beyond=found.deadline) if deadline else found.deadline,
         budget=found.budget if budget_usd is None else round(budget_usd * MICROS),
     )
     waiting.wake(tx, found)  # With no news, it only sets its limit anew.

@@ -166,13 +166,21 @@ async def test_its_deadline_closes_it_as_blocked_unless_it_was_extended(office):
     await hand_over(office, waits("time", until="5d"), deadline="1d")
     await office.ben.says("/task extend T-1 2d")
     await office.quiet()
-    await office.later(1.5 * DAY)
+    await office.later(2.5 * DAY)
     await office.quiet()
     assert await standing(office) == "waiting"
 
     await office.later(DAY)
     await office.quiet()
     assert (await standing(office), len(office.model.requests)) == ("blocked", 1)
+
+
+async def test_a_length_of_time_is_added_to_the_deadline_and_a_day_replaces_it(office):
+    await hand_over(office, waits("time", until="30d"), deadline="2027-01-20T12:00")
+    moves = {"2d": "01-22T12:00", "1 semana": "01-29T12:00", "3 días": "02-01T12:00", "tomorrow": "01-14T23:59"}
+    for typed, due in moves.items():
+        await office.do("tasks.extend", by=office.ben, task="T-1", deadline=typed)
+        assert (await office.do("tasks.get", task="T-1"))["deadline"].startswith(f"2027-{due}")
 
 
 async def test_there_is_no_pause_without_a_checkpoint(office):
