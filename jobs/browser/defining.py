@@ -17,6 +17,7 @@ from jobs.browser.captures import Captures
 from jobs.browser.finding import MAX_TITLE_CHARS, Title, bot_named, flow_named, key_of, naming, unfinished
 from jobs.browser.variables import Variables
 from jobs.browser.views import BotView, view_of
+from jobs.signatures import taking
 from storage.prepared import snapshot
 from storage.tables.bots import Bot
 
@@ -75,34 +76,13 @@ def create(
 
 
 @feature.verb("bots.edit", needs=Permission.BOT_MANAGE, effect=_of_editing)
-def edit(
-    call: Call,
-    bot: Name,
-    name: Title | None = None,
-    mission: Mission | None = None,
-    start_url: Url | None = None,
-    variables: Variables | None = None,
-    captures: Captures | None = None,
-    flow: Name | None = None,
-    max_steps: Steps | None = None,
-    timeout_s: Seconds | None = None,
-    serial: Switch | None = None,
-    reads_only: Switch | None = None,
-    schedule: Setting | None = None,
-    timezone: Zone | None = None,
-    to: Setting | None = None,
-    table: Setting | None = None,
-    email: Names | None = None,
-    webhook: Url | None = None,
-    include_inputs: Switch | None = None,
-    mail_from: Name | None = None,
-    model: Setting | None = None,
-) -> BotView:
+@taking(create)
+def edit(call: Call, bot: Name, **given: Any) -> BotView:
     """Change a bot. The arguments are those of bots.create: what is not given stays, and a list is replaced whole.
 
     "none" takes away a schedule or a delivery. Another start host clears its secrets.
     """
-    return _saved(call, drafts.draft(call, locals(), bot_named(call.tx, bot)), flow)
+    return _saved(call, drafts.draft(call, given, bot_named(call.tx, bot)), given.get("flow"))
 
 
 def _of_duplicating(call: Call, bot: str) -> Stakes:

@@ -1,12 +1,10 @@
 """The verbs that create and change jobs and monitors."""
 
-import inspect
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, JsonValue, StringConstraints
 
-from engine.kernel.catalog import F, Feature
+from engine.kernel.catalog import Feature
 from engine.kernel.inputs import Inputs
 from engine.kernel.phrases import folded
 from engine.kernel.roles import Permission
@@ -15,6 +13,7 @@ from engine.kernel.verbs import Call, Stakes
 from engine.tools.files.verbs import FilePath
 from jobs.schedules import drafts, finding
 from jobs.schedules.views import JobSummary, Notify, summary_of
+from jobs.signatures import taking
 
 feature = Feature()
 
@@ -83,20 +82,8 @@ def create(
     return summary_of(call, drafts.save(call, drafts.draft(call, locals()).job))
 
 
-def _taking(*names: str) -> Callable[[F], F]:
-    """Give a verb, in place of its `**given`, these arguments of jobs.create, none of which it then requires."""
-
-    def widen(verb: F) -> F:
-        own, theirs = inspect.signature(verb), inspect.signature(create).parameters
-        more = [theirs[name].replace(default=None, annotation=theirs[name].annotation | None) for name in names]
-        vars(verb)["__signature__"] = own.replace(parameters=[*list(own.parameters.values())[:-1], *more])
-        return verb
-
-    return widen
-
-
 @feature.verb("monitors.create", needs=Permission.CRONJOB_CREATE, effect=_of_a_new_monitor, featured=True)
-@_taking("schedule", "at", "until", *drafts.OF_SCRIPTS, "message", "verb", "args", "notify", "pattern")
+@taking(create, "schedule", "at", "until", *drafts.OF_SCRIPTS, "message", "verb", "args", "notify", "pattern")
 def monitor(call: Call, name: JobName, **given: Any) -> JobSummary:
     """Check once later, or poll, speaking here only on a change. It ends in a day. For a page: verb pages.read.
 
@@ -107,7 +94,7 @@ def monitor(call: Call, name: JobName, **given: Any) -> JobSummary:
 
 
 @feature.verb("jobs.edit", needs=Permission.CRONJOB_EDIT, effect=_of_an_edit)
-@_taking(*list(inspect.signature(create).parameters)[1:])
+@taking(create)
 def edit(call: Call, job: Name, **given: Any) -> JobSummary:
     """Change a job or a monitor. The arguments are those of jobs.create, and what is not given stays.
 
