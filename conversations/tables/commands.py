@@ -11,7 +11,8 @@ from engine.kernel.verbs import Caller
 from jobs.tables import reach
 
 feature = ChatFeature()
-feature.names["table"] = reach.find
+# A private table is named in a group in order to share it there. Whether it may be used there is for the verb to say.
+feature.names["table"] = lambda call, name: reach.find(call, name) or reach.find(reach.in_private(call), name)
 
 ROWS_A_CARD = 8
 _SPREADSHEETS = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
@@ -243,7 +244,7 @@ feature.commands += [
         "row values...",
         "Change its fields | L-12 Stage=Qualified Score=8",
         "Cambiar sus campos | L-12 Etapa=Calificado Puntos=8",
-        also=("edit", "editar"),
+        also=("edit", "editar", "update", "actualizar", "change", "modificar", "poner"),
     ),
     _command(
         "row notes/fila notas",

@@ -76,6 +76,11 @@ def find(call: Call, ref: str) -> Sheet | None:
     return found[0] if found else None
 
 
+def in_private(call: Call) -> Call:
+    """The same member's, as if away from the group."""
+    return Call(call.tx, Caller(call.member, call.caller.via))
+
+
 def table(call: Call, ref: str, needs: Access) -> Sheet:
     sheet = find(call, ref)
     if sheet is None:

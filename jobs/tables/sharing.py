@@ -38,8 +38,7 @@ def _as_member(call: Call) -> Call:
 
 def _to_share(call: Call, table: str) -> Sheet:
     """A person may name a private table in a group, in order to share it there."""
-    in_person = Call(call.tx, Caller(call.member, call.caller.via))
-    return reach.table(in_person if call.caller.via in IN_PERSON else call, table, "full")
+    return reach.table(reach.in_private(call) if call.caller.via in IN_PERSON else call, table, "full")
 
 
 def _stakes_of_sharing(call: Call, table: str, to: str) -> Stakes:

@@ -165,3 +165,14 @@ async def test_the_command_line_imports_exports_and_asks_before_deleting(closed_
     await closed_office.shell("table", "export", "Leads", "csv")
     assert (tmp_path / "Leads.csv").read_text("utf-8-sig") == "Company,Amount\nMuñoz,1234.5\n"
     assert "Delete Leads and its 1 row for good" in (await closed_office.shell("table", "delete", "Leads"))[1]
+
+
+async def test_a_private_table_with_a_name_of_several_words_is_shared_from_a_group_without_quotes(office):
+    await office.do("tables.create", by=office.ben, name="January orders", columns="Part")
+    for line in ("/table january orders", "/table share january orders here"):
+        await office.ben.says(line, in_=office.group)
+    await office.quiet()
+
+    hidden, shared = (message.text for message in office.group.shown)
+    assert hidden.startswith("There is no table “january orders” here.")
+    assert shared == "January orders is shared with this chat (write)."
