@@ -87,7 +87,11 @@ def _while_open(scene: Scene, decision: Decision, brief: Brief) -> list[str]:
             fallback=brief.fallback or Phrase("it expires, undecided.", "caduca sin decidirse."),
         )
     )
-    return [*lines, _("Then: {after}", "Después: {after}", after=brief.after)] if brief.after else lines
+    after = brief.after
+    if decision.kind == reviews.KIND and not traits_at(tx, scene.address).edits:  # This card will stay as it is.
+        ref = decision_ref(decision.id)
+        after = Phrase("/review {ref} shows how it went.", "con /revisar {ref} ves cómo ha ido.", ref=ref)
+    return [*lines, _("Then: {after}", "Después: {after}", after=after)] if after else lines
 
 
 def _once_settled(scene: Scene, decision: Decision) -> list[str]:

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.office import eventually
-from tests.standins.anthropic import says
+from tests.standins.anthropic import calls, says
 
 HOUR = 3600
 
@@ -189,3 +189,16 @@ async def test_decisions_that_joined_a_card_which_cannot_be_edited_are_shown_onc
 
     (rest,) = [message for message in office.walt.shown[1:] if message.buttons]
     assert ("Victor" in rest.text, "Violet" in rest.text) == (True, True)
+
+
+async def test_an_approval_that_cannot_be_edited_says_where_its_result_is(office):
+    office.model.will(calls("http.request", method="POST", url=office.venue.url), says("Asked."), says("Booked."))
+    await office.walt.says("book it")
+    card = await office.walt.next_card()
+    assert "Then: /review D-1 shows how it went." in card.text
+    await office.walt.presses(card, "Approve")
+    await office.quiet()
+    await office.walt.says("/review D-1")
+    await office.quiet()
+
+    assert "Result: carried out (HTTP 200)." in office.walt.shown[-1].text
