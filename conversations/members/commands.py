@@ -1,8 +1,26 @@
+from typing import Any
+
 from conversations.commands import Command
 from conversations.features import ChatFeature
-from engine.kernel.phrases import Phrase
+from engine.kernel.audiences import role_named
+from engine.kernel.phrases import Phrase, joined
+from engine.kernel.refusals import Code, Refusal
+from engine.kernel.roles import ROLE_NAMES
 
 feature = ChatFeature()
+
+
+def _with_no_name(args: dict[str, Any]) -> dict[str, Any]:
+    if "role" in args and not role_named(str(args["role"])):
+        raise Refusal(
+            Code.INVALID,
+            "An invitation takes no name: I give you a code to pass on. A role, if you give one, is one of: {roles}.",
+            "Una invitación no lleva nombre: te doy un código para que lo envíes. El rol, si lo indicas, es uno de "
+            "estos: {roles}.",
+            roles=joined(list(ROLE_NAMES.values()), ", "),
+        )
+    return args
+
 
 feature.commands += [
     Command(
@@ -20,6 +38,7 @@ feature.commands += [
         ),
         takes="role",
         example=Phrase("reviewer", "revisor"),
+        refine=_with_no_name,
     ),
     Command(
         Phrase("member add", "miembro añadir"),

@@ -227,3 +227,9 @@ async def test_the_menu_is_published_in_both_languages(office):
 async def test_an_account_on_a_misspelt_platform_is_not_admitted(office):
     with pytest.raises(Refusal, match="An account looks like"):
         await office.do("members.add", account="telgram:77")
+
+
+async def test_inviting_someone_by_name_is_told_how_invitations_work(office):
+    await office.ana.says("/miembro invitar Luis")
+
+    assert "no lleva nombre" in (await office.ana.next_message()).text
