@@ -9,13 +9,14 @@ from conversations.commands import Command, Commands
 from conversations.document import Span, paragraph
 from conversations.port import Message
 from conversations.words import words_in
+from engine.kernel.addresses import place_of
 from engine.kernel.catalog import F, Feature
 from engine.kernel.phrases import Locale
 from engine.kernel.tx import Tx
 from engine.kernel.values import Page
 from engine.kernel.verbs import Call, Caller
 from storage import files
-from storage.tables import Agent, Member, Notice
+from storage.tables import Account, Agent, Member, Notice, Presence
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,19 @@ class Scene:
             return card
         link = Span(self.locale("Open in the browser", "Abrir en el navegador"), url=f"{root}/{card.page}")
         return replace(card, text=(*card.text, paragraph(link)))
+
+    def place(self, address: str) -> str:
+        """An address as its reader knows it. Groups' names are not kept, so another group still needs its address."""
+        _ = self.locale
+        if address in (self.address, place_of(self.address)):
+            return _("this chat", "este chat")
+        if account := self.tx.find(Account, id=address, address=address):
+            return f"{self.tx.get(Member, account.member_id).name} ({address})"
+        if place_of(address) == place_of(self.address):
+            return _("a thread of this chat", "un hilo de este chat")
+        if self.tx.find(Presence, place=place_of(address)):
+            return _("the group {address}", "el grupo {address}", address=address)
+        return address
 
     def file(self, file_id: int) -> File:
         return File(*files.content(self.tx, file_id))

@@ -57,7 +57,7 @@ def _bot(scene: Scene, bot: BotView) -> Card:
     # Said again here, where it is known how this chat spells a command.
     todo = [_.say(passwords.how_to_set(bot.id, name).phrase) for name in unset] + bot.todo[len(unset) :]
     text = tuple(map(paragraph, (shortened(bot.mission, MAX_MISSION_CHARS), *todo)))
-    fields = tuple((label, value) for label, value in _facts(_, bot) if value)
+    fields = tuple((label, value) for label, value in _facts(scene, bot) if value)
     return Card(_heading(_, bot), text, fields, buttons=tuple(buttons))
 
 
@@ -66,7 +66,8 @@ def _to_enter(_: Locale, bot: BotView, secret: str) -> Button:
     return Button(label, "secrets.link", {"bot": bot.id, "name": secret}, "primary")
 
 
-def _facts(_: Locale, bot: BotView) -> Iterator[tuple[str, str | None]]:
+def _facts(scene: Scene, bot: BotView) -> Iterator[tuple[str, str | None]]:
+    _ = scene.locale
     yield _("Starts at", "Empieza en"), bot.start_url
     yield _("Inputs", "Datos"), listed(_, [item for item in bot.variables if item["source"] != "static"])
     yield _("Fixed", "Fijos"), ", ".join(_fixed(_, item) for item in bot.variables if item["source"] == "static")
@@ -74,7 +75,8 @@ def _facts(_: Locale, bot: BotView) -> Iterator[tuple[str, str | None]]:
     off = _(" (off until it is activated)", " (inactivo hasta que se active)") if bot.state == "draft" else ""
     yield _("Schedule", "Horario"), bot.when and f"{bot.when}, {bot.timezone}{off}"
     table = bot.table and _("table {ref}", "tabla {ref}", ref=bot.table)
-    places = (bot.to, table, *bot.email, bot.webhook_host and f"webhook ({bot.webhook_host})")
+    chat = bot.to and scene.place(bot.to)
+    places = (chat, table, *bot.email, bot.webhook_host and f"webhook ({bot.webhook_host})")
     yield _("Delivers to", "Entrega en"), ", ".join(filter(None, places))
     limits = (
         _("{n:# step|# steps}", "{n:# paso|# pasos}", n=bot.max_steps),

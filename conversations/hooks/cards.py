@@ -89,14 +89,14 @@ def _new_hook(scene: Scene, hook: NewHook) -> Card:
     return Card(f"{hook.id} · {hook.name}", tuple(text))
 
 
-def _summary(hook: HookView) -> str:
+def _summary(scene: Scene, hook: HookView) -> str:
     runbooks = [f"▶ {ref}" for ref in hook.runbooks]
-    return " · ".join(filter(None, (hook.id, hook.name, hook.to, hook.starts, *runbooks)))
+    return " · ".join(filter(None, (hook.id, hook.name, hook.to and scene.place(hook.to), hook.starts, *runbooks)))
 
 
 @feature.result("hooks.edit")
 def _edited(scene: Scene, hook: HookView) -> Card:
-    return Card.saying(_summary(hook))
+    return Card.saying(_summary(scene, hook))
 
 
 @feature.result("hooks.list")
@@ -106,7 +106,7 @@ def _hooks(scene: Scene, page: Page[HookView]) -> Card:
         return Card.saying(
             _("There are no hooks. Try: /hook create alerts", "No hay hooks. Prueba: /hook crear alertas")
         )
-    lines = [_summary(hook) for hook in page.items]
+    lines = [_summary(scene, hook) for hook in page.items]
     opens = [Button(hook.id, "alerts.list", {"hook": hook.id, "limit": 8}) for hook in page.items]
     return Card("Hooks", (bullets(lines),), buttons=(*opens, *scene.more(page)))
 

@@ -89,7 +89,7 @@ def _profile(scene: Scene, me: Profile) -> Card:
     fields = (
         (_("Language", "Idioma"), _("English", "español")),
         (_("Time zone", "Zona horaria"), me.timezone),
-        (_("Reached first at", "Destino preferido"), me.address),
+        (_("Reached first at", "Destino preferido"), scene.place(me.address)),
         (_("Accounts", "Cuentas"), ", ".join(me.accounts)),
         (_("To change these", "Para cambiar estos datos"), _("/help me", "/ayuda yo")),
     )

@@ -16,7 +16,6 @@ from engine.kernel.values import Page
 from jobs.schedules.finding import State
 from jobs.schedules.verbs import Preview, Started
 from jobs.schedules.views import Firing, JobSummary, JobView, how_to_run
-from storage.tables import Account, Member
 from storage.tables.jobs import Job
 
 feature = ChatFeature()
@@ -67,13 +66,8 @@ def _when(scene: Scene, job: JobSummary) -> list[Block]:
     if job.notify != "always":
         lines.append(_.say(_NOTIFY[job.notify]))
     if job.to != scene.address:
-        lines.append(_("To: {to}", "Destino: {to}", to=_destination(scene, job.to)))
+        lines.append(_("To: {to}", "Destino: {to}", to=scene.place(job.to)))
     return [paragraph("\n".join(lines))]
-
-
-def _destination(scene: Scene, address: str) -> str:
-    account = scene.tx.find(Account, id=address, address=address)
-    return f"{scene.tx.get(Member, account.member_id).name} ({address})" if account else address
 
 
 def _button(label: str, verb: str, job: JobSummary, **more: object) -> Button:

@@ -4,8 +4,10 @@ from typing import Any
 from conversations.commands import Command
 from conversations.features import ChatFeature
 from engine.kernel.phrases import Phrase
+from jobs.schedules import finding
 
 feature = ChatFeature()
+feature.names["job"] = finding.called
 
 _ONE = Phrase("J-3", "J-3")
 _LIST = {"limit": 8}

@@ -6,6 +6,7 @@ from conversations.features import ChatFeature, Scene
 from conversations.tables import wording
 from conversations.tables.commands import ROWS_A_CARD
 from conversations.tables.wording import hint, value_text
+from engine.kernel.addresses import is_address
 from engine.kernel.phrases import Locale, Phrase, shortened
 from engine.kernel.refs import number_in
 from engine.kernel.values import Page
@@ -65,7 +66,7 @@ def _table(scene: Scene, table: TableView, *more: Block) -> Card:
     _ = scene.locale
 
     def accesses(by_name: dict[str, str]) -> str:
-        names = {EVERYONE: _("everyone", "todos"), scene.address.partition("/")[0]: _("this group", "este grupo")}
+        names = {EVERYONE: _("everyone", "todos")} | {who: scene.place(who) for who in by_name if is_address(who)}
         return ", ".join(f"{names.get(who, who)} ({_.say(ACCESS_NAMES[has])})" for who, has in by_name.items())
 
     limits = table.tasks and _(

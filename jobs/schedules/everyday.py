@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import StringConstraints
 
+from engine.agents.model import NOT_CONFIGURED, Model
 from engine.kernel import timing
 from engine.kernel.catalog import Feature
 from engine.kernel.phrases import shortened
@@ -14,13 +15,16 @@ from engine.kernel.values import Name, Zone
 from engine.kernel.verbs import IN_PERSON, Call, Effect, Errand, Stakes, Via
 from engine.tools.web import verbs as web
 from engine.tools.web.addresses import target_of
-from jobs.schedules import calendars, drafts, firing
+from jobs.schedules import calendars, drafts, firing, timers
 from jobs.schedules.defining import Count, JobName, NotifyName, Pattern, When
+from jobs.schedules.finding import State
 from jobs.schedules.views import JobSummary, summary_of
+from storage.tables.jobs import Job
 
 feature = Feature()
 
 MAX_NAME_CHARS = 60
+_OF_A_WATCH = ("name_key", "creator_id", "member_id", "address", "verb", "pattern")
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
 
 
@@ -56,6 +60,8 @@ def instruct(
     model: Name | None = None,
 ) -> JobSummary:
     """Make a job from one line that says when, and what the agent is to do."""
+    if not call.tx.kernel.part(Model).configured:
+        raise Refusal.of(Code.UNAVAILABLE, NOT_CONFIGURED)
     return summary_of(call, drafts.save(call, _instruction(**locals()).job))
 
 
@@ -90,7 +96,10 @@ def _watch(call: Call, url: str, every: str, pattern: str | None, to: str | None
     name = shortened(target_of(url).url.partition("://")[2].rstrip("/"), MAX_NAME_CHARS)
     schedule = f"every {every}" if re.fullmatch(r"[\d.,]+ ?[^\W\d]+", every) else every
     action: dict[str, Any] = {"verb": "pages.read", "args": {"url": url}, "notify": "change", "pattern": pattern}
-    return drafts.draft(call, {"name": name, "schedule": schedule, "to": to, **action})
+    new = drafts.draft(call, {"name": name, "schedule": schedule, "to": to, **action})
+    alike = call.tx.find_all(Job, listing="current", **{column: getattr(new.job, column) for column in _OF_A_WATCH})
+    earlier = next((job for job in alike if job.args == new.job.args), None)
+    return drafts.draft(call, {"schedule": schedule}, of=earlier) if earlier else new
 
 
 @feature.verb(
@@ -101,9 +110,16 @@ def _watch(call: Call, url: str, every: str, pattern: str | None, to: str | None
 def watch(
     call: Call, url: web.Url, every: When = "1h", pattern: Pattern | None = None, to: Name | None = None
 ) -> JobSummary:
-    """Post what changes in a page's status or text, until it is stopped. `pattern` picks the lines that count."""
-    job = drafts.save(call, _watch(call, url, every, pattern, to).job)
-    firing.start(call.tx, job, {})  # The baseline is the page as it is now.
+    """Post what changes in a page's status or text, until it is stopped. `pattern` picks the lines that count.
+
+    Asking for the same watch again only sets how often, and resumes it.
+    """
+    draft = _watch(call, url, every, pattern, to).job
+    job = drafts.save(call, draft)
+    if draft.id is None:
+        firing.start(call.tx, job, {})  # The baseline is the page as it is now.
+    elif job.state == State.PAUSED:
+        job = timers.arm(call.tx, call.tx.update(job, state=State.ACTIVE))
     return summary_of(call, job)
 
 

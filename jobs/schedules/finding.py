@@ -27,11 +27,15 @@ def lane_of(job: Job) -> str:
     return f"job:{job.id}"
 
 
-def named(call: Call, ref: str) -> Job:
-    """By id, or by name, whatever the case or accents. One that is in use goes before one that is over."""
+def called(call: Call, ref: str) -> list[Job]:
+    """By id, or by name, whatever the case or accents. Those in use go before those that are over."""
     by_id = call.tx.find_all(Job, id=number_in(ref, "J"))
     found = [job for job in by_id or call.tx.find_all(Job, name_key=folded(ref)) if _is_visible(call, job)]
-    found = [job for job in found if job.state in (State.ACTIVE, State.PAUSED)] or found
+    return [job for job in found if job.state in (State.ACTIVE, State.PAUSED)] or found
+
+
+def named(call: Call, ref: str) -> Job:
+    found = called(call, ref)
     if len(found) > 1:
         raise Refusal(
             Code.INVALID,

@@ -140,3 +140,39 @@ async def test_a_result_also_shows_in_the_thread_of_its_chat_where_it_was_asked_
     await office.quiet()
 
     assert (old.shown[-1].text, new.shown[-1].text) == ("⏰ stretch", "⏰ stretch")
+
+
+async def test_a_name_of_several_words_needs_no_quotes_before_a_time(office):
+    await answer(office, "/job create daily Check the disk")
+
+    assert "Every 2 hours" in (await answer(office, "/job edit check the disk every 2h")).text
+    assert "J-1" in (await answer(office, "/job snooze check the disk 3h")).text
+
+
+async def test_the_same_watch_again_sets_how_often_and_resumes_it(office):
+    watch = f"/watch {office.venue.url}"
+    await answer(office, f"{watch} 10m")
+    await answer(office, "/job pause J-1")
+    await answer(office, f"{watch} 5m")
+    await answer(office, f"{watch} 5m euro")
+    await office.ben.says(f"{watch} 5m", in_=office.group)
+    await answer(office, f"{watch} 5m")
+
+    jobs = (await office.do("jobs.list", by=office.ben))["items"]
+    assert [(job["state"], job["when"]) for job in jobs] == [("active", "every 5 minutes")] * 3
+
+
+async def test_a_card_says_where_something_posts_as_its_reader_knows_it(office):
+    await office.ben.says("/remind in 2 hours stretch", in_=office.group)
+    await answer(office, "/hook create mine")
+
+    assert "To: the group telegram:-1001234" in (await answer(office, "/job J-1")).text
+    assert "H-1 · mine · this chat" in (await answer(office, "/hook")).text
+    assert "To: Carla (telegram:1003)" in (await answer(office, "/job edit J-1 to=carla")).text
+
+
+async def test_with_no_model_an_instruction_is_refused_now_rather_than_failing_later(closed_office):
+    await closed_office.start(ANTHROPIC_API_KEY=None, ANTHROPIC_BASE_URL=None)
+
+    assert "No model is set up yet" in (await answer(closed_office, "/job create daily Say hello")).text
+    assert (await closed_office.do("jobs.list", by=closed_office.ben))["items"] == []
