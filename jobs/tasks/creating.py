@@ -45,9 +45,9 @@ class Example:
 def deadline_in(call: Call, text: str, *, beyond: float | None = None) -> float:
     """A bare length of time counts from `beyond`, if there is one."""
     zone = members.locale_of(call.tx, call.member).zone
-    if beyond and re.fullmatch(SPAN, folded(text)):
-        return moment_in(text, now=max(beyond, call.tx.now), zone=zone)
-    deadline = last_moment_in(text, now=call.tx.now, zone=zone)
+    if beyond and (more := re.fullmatch(rf"(?:\+ ?|by |another |otr[oa]s )?({SPAN})(?: more| mas)?", folded(text))):
+        return moment_in(more[1], now=max(beyond, call.tx.now), zone=zone)
+    deadline = last_moment_in(re.sub(r"(?i)^(until|to|hasta) ", "", text), now=call.tx.now, zone=zone)
     if deadline <= call.tx.now:
         raise Refusal(Code.INVALID, "The deadline must be in the future.", "El plazo debe estar en el futuro.")
     return deadline

@@ -177,7 +177,8 @@ async def test_its_deadline_closes_it_as_blocked_unless_it_was_extended(office):
 
 async def test_a_length_of_time_is_added_to_the_deadline_and_a_day_replaces_it(office):
     await hand_over(office, waits("time", until="30d"), deadline="2027-01-20T12:00")
-    moves = {"2d": "01-22T12:00", "1 semana": "01-29T12:00", "3 días": "02-01T12:00", "tomorrow": "01-14T23:59"}
+    moves = {"2d": "01-22T12:00", "1 semana": "01-29T12:00", "3 días más": "02-01T12:00", "+1d": "02-02T12:00"}
+    moves |= {"by 2 days": "02-04T12:00", "tomorrow": "01-14T23:59", "hasta el 20 de enero": "01-20T23:59"}
     for typed, due in moves.items():
         await office.do("tasks.extend", by=office.ben, task="T-1", deadline=typed)
         assert (await office.do("tasks.get", task="T-1"))["deadline"].startswith(f"2027-{due}")
