@@ -6,11 +6,10 @@ from typing import NoReturn
 
 import structlog
 
-from adapters.slack.history import CLOCK_SKEW_S, History
+from adapters.slack.history import CLOCK_SKEW_S, History, Unread
 from adapters.slack.places import ADDRESS, Place
 from adapters.slack.receiving import Receiving
 from adapters.slack.transport import Refused, SlackError, Throttled
-from adapters.slack.wire import Said
 from conversations.port import Door
 from engine.kernel.clock import Clock, backoff_s
 
@@ -22,7 +21,8 @@ log = structlog.get_logger()
 
 
 class Backlog:
-    def __init__(self, clock: Clock, door: Door, history: History, receiving: Receiving) -> None:
+    def __init__(self, clock: Clock, door: Door, history: History, receiving: Receiving, me: str) -> None:
+        self._me = me
         self._clock = clock
         self._door = door
         self._history = history
@@ -42,19 +42,21 @@ class Backlog:
         began_at = self._clock.now()
         missed = await self._door.missed("slack", MAX_PLACES)
         places = [Place.at(address) for address in missed.addresses if ADDRESS.fullmatch(address)]
-        for place in places:  # It grows, as channels name their threads.
+        since: dict[str, float] = {}
+        for place in places:  # It grows, as channels name their threads. A channel comes before those.
             with suppress(Refused):  # A person is deactivated, or we are not in that channel.
-                said, threads = await self._read(place, missed.since)
-                await self._receiving.earlier(said)
-                places += [thread for thread in threads if thread not in places]
+                unread = await self._read(place, since.get(place.peer, missed.since))
+                await self._receiving.earlier(unread.said)
+                since[place.peer] = unread.since
+                places += [thread for thread in unread.threads if thread not in places]
         await self._door.caught_up("slack", max(missed.since, began_at - CLOCK_SKEW_S))
 
-    async def _read(self, place: Place, since: float) -> tuple[list[Said], list[Place]]:
+    async def _read(self, place: Place, since: float) -> Unread:
         attempt = 0
         while True:
             attempt += 1
             try:
-                return await self._history.said_since(place, since)
+                return await self._history.said_since(place, since, self._me)
             except SlackError as error:
                 if isinstance(error, Refused) or attempt == MAX_ATTEMPTS:
                     raise

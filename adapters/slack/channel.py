@@ -73,7 +73,7 @@ class SlackChannel(Channel):
         gap = self._listening.gap
         receiving = Receiving(self._api, self._clock, door, me, self._directory, self._sending, self._previews, gap)
         self._receiving = dispatch.receiving = receiving
-        backlog = asyncio.create_task(Backlog(self._clock, door, self._history, receiving).watch(gap))
+        backlog = asyncio.create_task(Backlog(self._clock, door, self._history, receiving, me.user).watch(gap))
         try:
             if self._app_token:
                 await self._listening.keep_socket(self._app_token, dispatch.from_socket)

@@ -4,6 +4,7 @@ import hashlib
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import structlog
@@ -13,7 +14,7 @@ from adapters.slack import content
 from adapters.slack.directory import Directory
 from adapters.slack.places import Place, Spot
 from adapters.slack.transport import CALL_TIMEOUT_S, Api, Json, Refused, SlackError, Throttled
-from adapters.slack.wire import SPOKEN_SUBTYPES, Post, Said
+from adapters.slack.wire import JOINED_SUBTYPES, SPOKEN_SUBTYPES, Post, Said
 from conversations.port import Quoted
 from engine.kernel.clock import Clock
 
@@ -38,6 +39,16 @@ def mark_for(key: str, since: float) -> str:
 
 def metadata(mark: str) -> Json:
     return {"event_type": METADATA_EVENT, "event_payload": {"mark": mark}}
+
+
+@dataclass(frozen=True)
+class Unread:
+    said: list[Said]
+    """Oldest first."""
+    threads: list[Place]
+    """A channel's that have new replies."""
+    since: float
+    """Later than was asked for if we joined the channel meanwhile: what was said before was not said to us."""
 
 
 class History:
@@ -87,19 +98,20 @@ class History:
             log.info("slack.thread_unread", address=place.address, error=str(error))
         return await self._quoted([*first, *latest])
 
-    async def said_since(self, place: Place, since: float) -> tuple[list[Said], list[Place]]:
-        """What people have written there, oldest first. For a channel, also its threads that have new replies."""
+    async def said_since(self, place: Place, since: float, me: str) -> Unread:
         spot = await self._directory.spot(place)
         oldest = since if spot.thread else since - THREADS_BEGUN_WITHIN_S
         said, threads = [], []
         async for raw in self._messages(spot, {"oldest": f"{oldest:.6f}"}, CALL_TIMEOUT_S):
             with suppress(ValueError):
                 post = Post.model_validate(raw)
+                if post.subtype in JOINED_SUBTYPES and post.user == me:  # The newest come first.
+                    since = max(since, float(post.ts))
                 if not spot.thread and float(post.latest_reply or 0) > since:
                     threads.append(Place(place.peer, post.ts))
                 if float(post.ts) > since and post.subtype in SPOKEN_SUBTYPES and not post.bot_id:
                     said.append(Said.model_validate(raw | {"channel": spot.channel}))
-        return sorted(said, key=lambda each: float(each.ts)), threads
+        return Unread(sorted(said, key=lambda each: float(each.ts)), threads, since)
 
     async def _quoted(self, posts: list[Post]) -> list[Quoted]:
         texts = [content.everything_in(post) for post in posts]

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, AliasPath, BaseModel, BeforeValidator, Fiel
 
 SPOKEN_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
 """The others are edits, deletions, bots and housekeeping: somebody joined, set the topic…"""
+JOINED_SUBTYPES = ("channel_join", "group_join")
 SLACKBOT = "USLACKBOT"
 
 
