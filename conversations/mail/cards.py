@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import Any
 
 from conversations.agents.parts import joined
@@ -6,7 +7,7 @@ from conversations.cards import Button, Card
 from conversations.commands import Command, IsName
 from conversations.document import Block, Quote, bullets, paragraph
 from conversations.features import ChatFeature, Scene
-from conversations.words import Word
+from conversations.words import Word, option_at
 from engine.kernel.phrases import Locale, Phrase, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.values import Page
@@ -27,24 +28,54 @@ class _Sending(Command):
     """A mail cannot be called back, so where its subject ends is never guessed."""
 
     def arguments(self, verb: Verb, words: Sequence[Word], is_name: IsName) -> dict[str, Any]:
-        size = next((n for n, word in enumerate(words, 1) if not word.text.endswith((",", ";"))), 0)
-        to, rest = words[:size], words[size:]
-        if len(rest) < 2 or not to or "=" in to[0].text:
-            return super().arguments(verb, words, is_name)
-        if any(word.text.lstrip("-").partition("=")[0] == "subject" for word in rest):
-            return super().arguments(verb, [joined(to), *rest], is_name)
-        first_line = next((n for n, word in enumerate(rest[:-1], 1) if "\n" in word.raw), 0)
-        is_marked = rest[0].quoted or (len(rest) == 2 and rest[1].quoted)  # A shell drops one word's quotes.
-        size = 1 if is_marked else first_line
-        if not size:
+        options, to, text = _taken_apart(verb, list(words))
+        if "subject" in options:
+            subject, value = list[Word](), options["subject"][-1]
+            is_bare = value.raw.split() == [value.text] and "\n" not in value.raw
+            runs_on = bool(text) and not text[0].quoted and (value, text[0]) in pairwise(words)
+            is_plain = not (is_bare and runs_on)
+        elif len(text) < 2:
+            subject, is_plain = [], True  # Something is missing, or the body is an option.
+        else:
+            first_line = next((n for n, word in enumerate(text[:-1], 1) if "\n" in word.raw), 0)
+            is_marked = text[0].quoted or (len(text) == 2 and text[1].quoted)  # A shell drops one word's quotes.
+            size = 1 if is_marked else first_line
+            subject, text = text[:size], text[size:]
+            is_plain = bool(size) and (is_marked or "@" not in subject[0].text)  # It may be one more recipient.
+        if not is_plain:
             raise Refusal(
                 Code.INVALID,
-                "Nothing was sent. Put the subject in quotes, or begin the text on a new line. For example: {usage}",
-                "No se ha enviado nada. Pon el asunto entre comillas o empieza el texto en otra línea. Por ejemplo: "
-                "{usage}",
+                "Nothing was sent. Put commas between addresses, and the subject in quotes or on a line of its own. "
+                "For example: {usage}",
+                "No se ha enviado nada. Separa las direcciones con comas y pon el asunto entre comillas o en su propia "
+                "línea. Por ejemplo: {usage}",
                 usage=self.usage,
             )
-        return super().arguments(verb, [joined(to), joined(rest[:size]), *rest[size:]], is_name)
+        parts = [joined(part) for part in (to, subject, text) if part]
+        return super().arguments(verb, [*chain.from_iterable(options.values()), *parts], is_name)
+
+
+def _taken_apart(verb: Verb, words: list[Word]) -> tuple[dict[str, list[Word]], list[Word], list[Word]]:
+    """The options around the text, by name, the addresses before it, and the text."""
+    options, to = dict[str, list[Word]](), list[Word]()
+
+    def take_option(some: list[Word]) -> int:
+        found = option_at(some, verb.parameters, (), strict=True) if some else None
+        if found is None or found[1] is True or found[2] != len(some):
+            return 0
+        options[found[0]] = some
+        return len(some)
+
+    while words:
+        if size := take_option(words[:1]) or take_option(words[:2]):
+            del words[:size]
+        elif to[-1].text.endswith((",", ";")) if to else "to" not in options:
+            to.append(words.pop(0))
+        else:
+            break
+    while size := take_option(words[-1:]) or take_option(words[-2:]):
+        del words[-size:]
+    return options, to, words
 
 
 feature.commands += [

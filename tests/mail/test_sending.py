@@ -247,3 +247,26 @@ async def test_a_typed_mail_goes_only_if_it_is_plain_where_its_subject_ends(offi
     sent = [(mail.recipients, mail.subject, mail.text) for mail in typed]
     assert sent == [([LEAD, "eva@example.com"], "Re: order 7", "It ships.")] * 3
     assert captioned.files == {"offer.txt": b"90 euros"}
+
+
+async def test_an_option_or_a_second_address_is_never_sent_as_a_subject(office, smtp):
+    unclear = (
+        f"to={LEAD} Your order ships today.",
+        f"cc=eva@example.com {LEAD} Your order ships today.",
+        f"{LEAD} subject=Your order ships today.",
+        f"{LEAD} eva@example.com Offer\nIt ships.",
+    )
+    for typed in unclear:
+        assert (await reply_to(office, office.ben, f"/mail send {typed}")).text.startswith("Nothing was sent.")
+
+    clear = (
+        f'{LEAD} cc=eva@example.com "Your order" It ships.\nToday.',
+        f'{LEAD} asunto="Your order" It ships.\nToday. cc=eva@example.com',
+        f"--cc eva@example.com to={LEAD} Your order\nIt ships.\nToday.",
+        f'{LEAD} cuerpo="It ships.\nToday." asunto="Your order" cc=eva@example.com',
+        f'{LEAD} It ships.\nToday. subject="Your order" cc=eva@example.com',
+    )
+    for typed in clear:
+        await reply_to(office, office.ben, f"/mail send {typed}")
+    sent = [(mail.recipients, mail.subject, mail.text.split()) for mail in smtp.received]
+    assert sent == [([LEAD, "eva@example.com"], "Your order", ["It", "ships.", "Today."])] * len(clear)
