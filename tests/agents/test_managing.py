@@ -25,7 +25,7 @@ async def test_the_manifest_has_argument_shapes_and_references_but_no_contents(o
     manifest = await office.do("agents.describe", agent="sales")
 
     verbs = {verb["name"]: verb for verb in manifest["verbs"]}
-    assert verbs["files.write"]["args"]["required"] == ["path", "text"]
+    assert verbs["files.write"]["args"] == {"path": "string", "text": "string", "environment?": "string"}
     assert "knowledge.search" in verbs
     assert "shell.run" not in verbs
     assert [[it["id"] for it in manifest[kind]] for kind in ("knowledge", "memories", "skills")] == [
@@ -205,3 +205,13 @@ async def test_an_attached_table_goes_by_its_name_for_those_who_can_see_it(offic
     assert (
         "ya no tiene la tabla «Leads»" in (await reply_to(office, office.ana, "/agente desconectar sales leads")).text
     )
+
+
+async def test_a_manifest_spells_out_nested_arguments_and_stays_small(office):
+    manifest = await office.do("agents.describe", agent="relevo")
+    args = {verb["name"]: verb["args"] for verb in manifest["verbs"]}
+
+    assert args["decisions.ask"]["options?"] == "[{label: string, leads_to?: string}]"
+    assert args["tasks.wait"]["kind"] == "time|event|environment|decision"
+    assert "fields?: [Capture]" in args["bots.create"]["captures?"]
+    assert len(orjson.dumps(manifest)) < 40_000

@@ -9,6 +9,7 @@ from engine.kernel.roles import Permission
 from engine.kernel.values import Name
 from engine.kernel.verbs import Call, Effect, Verb, Via
 from engine.tools.agents.drafts import MAX_DRAFTS, Draft
+from engine.tools.agents.shapes import shape_of
 from engine.tools.agents.views import AgentView, Reference, look_up, view_of
 from storage.tables import Agent
 
@@ -36,8 +37,8 @@ class Tool:
     summary: str
     effect: str
     """`read`, `reversible`, `irreversible`, or `varies` with its arguments."""
-    args: dict[str, Any] | None
-    """As JSON Schema. Left out in chat and for our own agents, which have a tool for that."""
+    args: dict[str, str] | None
+    """Their types, with `?` after an optional name. Left out in chat and for our agents, which have a tool for that."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ def simulate(call: Call, agent: Name) -> Simulation:
 def _tools(call: Call, agent: Agent) -> list[Tool]:
     def tool(verb: Verb) -> Tool:
         # Those two ask on the writer's thread, which building every schema would hold up.
-        args = None if call.caller.via in (Via.CHAT, Via.AGENT) else verb.schema
+        args = None if call.caller.via in (Via.CHAT, Via.AGENT) else shape_of(verb.schema)
         return Tool(verb.name, verb.summary, verb.effect if isinstance(verb.effect, Effect) else "varies", args)
 
     return list(map(tool, prompt.verbs_for(call.tx, agent)))
