@@ -55,10 +55,16 @@ def _heading(_: Locale, proposal: ProposalSummary) -> str:
 
 
 def _verbs(_: Locale, agent: Proposed) -> str:
-    """Every one of them, grouped by area to keep it short."""
+    """Grouped by area to fit a phone, with only the name of an area that it gets whole."""
     verbs = sorted([*agent.verbs, *[WEB_SEARCH] * granted(agent.tools, WEB_SEARCH)])
-    areas = groupby((verb.partition(".") for verb in verbs), key=lambda parts: parts[0])
-    return "; ".join(f"{area} ({', '.join(parts[2] for parts in group)})" for area, group in areas)
+    whole, some = [], []
+    for area, group in groupby((verb.partition(".") for verb in verbs), key=lambda parts: parts[0]):
+        if f"{area}.*" in agent.tools:
+            whole.append(area)
+        else:
+            some.append(f"{area} ({', '.join(parts[2] for parts in group)})")
+    all_of = [_("all those of {areas}", "todas las de {areas}", areas=", ".join(whole))] if whole else []
+    return "; ".join(some + all_of)
 
 
 def _blocks(_: Locale, agent: Proposed) -> list[Block]:

@@ -115,3 +115,9 @@ async def test_long_instructions_come_whole_as_a_file(office):
     await office.do("agents.propose", by=office.ben, agents=[SALES | {"instructions": instructions}])
 
     assert (await office.ben.next_message()).file.data.decode() == instructions
+
+
+async def test_an_area_that_an_agent_gets_whole_is_only_named(office):
+    await office.do("agents.propose", by=office.ben, agents=[SALES | {"tools": ["rows.*", "files.*", "shell.run"]}])
+
+    assert "Tools: shell (run); all those of files, rows\n" in (await office.ben.next_card()).text
