@@ -95,22 +95,23 @@ def _offer_flows(tx: Tx, caller: Caller, dropped: Dropped) -> DropCall | None:
 feature.drops.append(_offer_flows)
 
 
-def _correction(tx: Tx, caller: Caller, message: Message) -> tuple[str, dict[str, Any]] | None:
-    """`field=value` is for the one review of the sender's that has those fields, though it does not quote its card."""
+def _correction(tx: Tx, caller: Caller, message: Message) -> None:
+    """`field=value` approves, so it counts only for a card that it names. Say so, or it would seem to be taken."""
+    if not message.addressed:
+        return
     names = set(map(key_of, variables.pairs_in(message.text))) if "=" in message.text else None
     if not names or message.attachments or message.quoted or tx.find(BotQuestion, member_id=caller.member.id):
-        return None
+        return
     theirs = {"kind": reviewing.REVIEW, "requester_id": caller.member.id, "origin": message.address}
     reviews = tx.find_all(Decision, state=decisions.State.OPEN, **theirs)
     meant = [decision_ref(review.id) for review in reviews if names <= set(map(key_of, review.data))]
-    if len(meant) > 1:
+    if meant:
         raise Refusal(
             Code.INVALID,
             "Nothing was changed. Reply to the card that it is for, or begin with its id: {refs}.",
             "No se ha cambiado nada. Responde a su tarjeta o empieza por su código: {refs}.",
             refs=shortened(", ".join(meant), 100),
         )
-    return ("decisions.answer", {"decision": meant[0], "choice": tx.mask(message.text)}) if meant else None
 
 
 feature.shortcuts.append(_correction)

@@ -143,7 +143,9 @@ async def test_corrections_are_checked_and_the_bot_starts_with_them(office, port
         await office.ana.says(words, reply_to=review)
         assert complaint in (await office.ana.next_message()).text
     assert await bot_runs(office) == []
-    await office.ana.says("Quantity=3, part=AX-2211")
+    await office.ana.says("quantity=3")
+    assert "empieza por su código: D-1" in (await office.ana.next_message()).text
+    await office.ana.says("D-1 Quantity=3, part=AX-2211")
     await office.quiet()
     assert [run.input["inputs"] for run in await bot_runs(office)] == [{"part": "AX-2211", "quantity": 3}]
 
