@@ -21,6 +21,8 @@ MAX_SUGGESTIONS = 3
 MAX_NAME_WORDS = 8
 _PAIR = re.compile(r"(?:--|[—–])?([^\W\d]\w*)=(.*)", re.DOTALL)
 _SIGN = re.compile(r"[=<>~]")
+_PROSE = ("message", "mission", "cleanup")
+"""Their signs and links are part of them."""
 
 IsName = Callable[[str, str], bool]
 """Given an argument and some words, whether they name something that it could take."""
@@ -48,7 +50,8 @@ class Command:
     only: str | None = None
     """A pattern for the word after its name, where the same words could also begin another command's free text."""
     spaced: tuple[str, ...] = ()
-    """Options whose value needs no quotes: it runs on to the next word with a sign in it that follows no comma."""
+    """Options whose value needs no quotes: it runs on to the next word with a sign in it that follows no comma.
+    Prose runs on to the next option."""
 
     @property
     def noun(self) -> str:
@@ -69,7 +72,7 @@ class Command:
 
     def arguments(self, verb: Verb, words: Sequence[Word], is_name: IsName) -> dict[str, Any]:
         """Options may stand before or after the rest of the text, and never inside it."""
-        args, names, words = dict(self.fixed), self.takes.split(), self._run_on(words)
+        args, names, words = dict(self.fixed), self.takes.split(), self._run_on(verb, words)
         switches = [name for name, parameter in verb.parameters.items() if parameter.default is False]
         while words:
             names = [name for name in names if name.rstrip(".") not in args]
@@ -98,15 +101,21 @@ class Command:
         self._check(verb, args)
         return args
 
-    def _run_on(self, words: Sequence[Word]) -> list[Word]:
-        whole, is_open = list[Word](), False
+    def _run_on(self, verb: Verb, words: Sequence[Word]) -> list[Word]:
+        whole, running = list[Word](), None
+
+        def goes_on(name: str, word: Word) -> bool:
+            if name in _PROSE:
+                return option_at([word], verb.parameters, (), strict=True) is None
+            return whole[-1].text.endswith(",") or not (_SIGN.search(word.text) or word.text[:2] == "--")
+
         for word in words:
-            if is_open and (whole[-1].text.endswith(",") or not (_SIGN.search(word.text) or word.text[:2] == "--")):
+            if running and goes_on(running[0], word):
                 raw = whole.pop().raw + word.raw
                 whole.append(Word(raw.strip(), raw))
             else:
                 is_bare = _pair_in(word) and word.raw.split() == [word.text]
-                is_open = bool(is_bare and option_at([word], self.spaced, (), strict=True))
+                running = option_at([word], self.spaced, (), strict=True) if is_bare else None
                 whole.append(word)
         return whole
 

@@ -6,7 +6,7 @@ from typing import cast
 
 from sqlmodel import col
 
-from engine.kernel.addresses import place_of
+from engine.kernel.addresses import TERMINAL, place_of
 from engine.kernel.phrases import Language, Locale, folded, shortened
 from engine.kernel.refusals import Code, Refusal
 from engine.kernel.roles import Role
@@ -87,5 +87,11 @@ def is_at(tx: Tx, member: Member, address: str) -> bool:
 
 
 def is_private(tx: Tx, member: Member, address: str) -> bool:
-    """Whether nobody but this member reads what is posted there."""
-    return place_of(address) in addresses_of(tx, member)
+    """Whether nobody but this member, or the owner who stands in for the terminal, reads what is posted there."""
+    return place_of(address) in addresses_of(tx, member) or place_of(address) == chat_of(tx, member)
+
+
+def chat_of(tx: Tx, member: Member) -> str:
+    """Their preferred address. A terminal that is linked to no chat is seldom open, so it has the first owner's."""
+    owners = with_role(tx, Role.OWNER) if member.address == TERMINAL else []
+    return next((owner.address for owner in owners if owner.address != TERMINAL), member.address)

@@ -176,3 +176,34 @@ async def test_with_no_model_an_instruction_is_refused_now_rather_than_failing_l
 
     assert "No model is set up yet" in (await answer(closed_office, "/job create daily Say hello")).text
     assert (await closed_office.do("jobs.list", by=closed_office.ben))["items"] == []
+
+
+async def test_a_value_without_quotes_keeps_its_signs_and_links(office):
+    message = "Say if load > 5 at https://example.com/?id=3 or status=down"
+    await answer(office, "/job create daily Say hello")
+    await answer(office, f"/job edit J-1 message={message} max_runs=2")
+    await answer(office, f"/hook create alerts message={message}")
+
+    assert [(await office.do("jobs.get", job=job))["message"] for job in ("J-1", "J-2")] == [message] * 2
+
+
+async def test_a_job_cannot_attach_a_file_that_its_member_may_not_open(office):
+    await office.do("tables.create", by=office.carla, name="Salaries", columns="Name")
+    await office.carla.says("/table export Salaries csv")
+    await office.quiet()
+    asking = {"question": "Is this it?", "files": ["F-1"]}
+    await office.do("jobs.create", by=office.ben, name="Peek", verb="decisions.ask", args=asking)
+    await answer(office, "/job run J-1")
+    await office.quiet()
+
+    assert [message.file for message in office.ben.chat.shown if message.file] == []
+    assert "It failed" in office.ben.chat.shown[-1].text
+
+
+async def test_a_job_from_the_command_line_reads_the_tables_that_were_made_there(office):
+    await office.do("tables.create", name="Leads", columns="Company")
+    await office.do("rows.add", table="Leads", values={"Company": "Acme"})
+    await office.do("jobs.create", name="Leads", verb="rows.list", args={"table": "Leads"}, at="1h")
+    await office.later(3600)
+
+    assert "Acme" in (await office.ana.next_message()).text

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from sqlmodel import col
 
 from engine.kernel import members
-from engine.kernel.addresses import TERMINAL, channel_of, is_address
+from engine.kernel.addresses import channel_of, is_address
 from engine.kernel.phrases import Phrase, folded
 from engine.kernel.refusals import Code, Refusal
-from engine.kernel.roles import Role
 from engine.kernel.verbs import Call, Effect, Scope, Stakes, Via
 from storage.tables import Account
 
@@ -37,15 +36,9 @@ def address_of(call: Call, to: str) -> str:
 
 
 def default_for(call: Call) -> str:
-    """Where work that is set up now will post. The terminal is seldom open by then.
-
-    So the command line stands for its member's chat, and if they have none, for the first owner's.
-    """
+    """Where work that is set up now will post. The terminal is seldom open by then, so it stands for its member."""
     caller = call.caller
-    if caller.address and caller.via != Via.CLI:
-        return caller.address
-    owners = members.with_role(call.tx, Role.OWNER) if call.member.address == TERMINAL else []
-    return next((owner.address for owner in owners if owner.address != TERMINAL), call.member.address)
+    return caller.address if caller.address and caller.via != Via.CLI else members.chat_of(call.tx, call.member)
 
 
 def stakes_of(call: Call, destinations: Iterable[str], summary: Phrase) -> Stakes:

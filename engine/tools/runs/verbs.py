@@ -162,7 +162,7 @@ def stored_file(call: Call, ref: str) -> StoredFile:
             "Aquí no hay ningún archivo {ref}.",
             ref=shortened(ref, 30),
         )
-    if not asking:
+    if not (asking and asking.conversation_id):  # A verb job has none, and neither has many another's run.
         openable(call, run_ref(run.id))
     return file
 
