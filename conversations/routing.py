@@ -77,6 +77,8 @@ def _from_member(tx: Tx, member: Member, event: Message | Press) -> str | None:
     try:
         with tx.savepoint():
             call = _call_in(tx, caller, event)
+            if call:
+                _require_recent(tx, event)
             if call and isinstance(event, Message) and event.attachments and (name := _file_as(tx, event, *call)):
                 hearing.hear(tx, member, event, DropCall(call[0], name, call[1]))
             elif call:
@@ -146,7 +148,7 @@ def _action(tx: Tx, token: str, note: str = "") -> tuple[str, Mapping[str, Any]]
     return action.verb, action.args | ({"note": tx.mask(note)} if note else {})
 
 
-def _run(tx: Tx, caller: Caller, event: Message | Press, verb: str, args: Mapping[str, Any]) -> str | None:
+def _require_recent(tx: Tx, event: Message | Press) -> None:
     if event.sent_at is not None and tx.now - event.sent_at > STALE_AFTER_S:
         raise Refusal(
             Code.CONFLICT,
@@ -156,6 +158,9 @@ def _run(tx: Tx, caller: Caller, event: Message | Press, verb: str, args: Mappin
             "lo quieres.",
             at=event.sent_at,
         )
+
+
+def _run(tx: Tx, caller: Caller, event: Message | Press, verb: str, args: Mapping[str, Any]) -> str | None:
     outcome = gate.submit(tx, caller, verb, args)
     aside = tx.kernel.catalog.verb(verb).private and not event.private
     to = (event.aside or event.sender.address) if aside else event.address

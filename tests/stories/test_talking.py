@@ -426,3 +426,13 @@ async def test_stop_takes_back_a_message_that_waits_behind_someone_elses_turn(of
 
     assert [message.text for message in office.group.shown] == ["Stopped.", "One."]
     assert len(office.model.requests) == 1
+
+
+async def test_an_old_command_is_not_obeyed_as_the_caption_of_a_file_either(closed_office):
+    office = closed_office
+    await office.ben.sends("leads.csv", b"Name\nAcme\n", "text/csv", "/table import Leads")
+    office.clock.advance(25 * 3600)
+    await office.start()
+
+    assert "more than a day ago" in (await office.ben.next_message()).text
+    assert (await office.do("tables.list", by=office.ben))["items"] == []
