@@ -24,7 +24,7 @@ from engine.tools.files.verbs import enclosure
 from engine.tools.web.addresses import host_of
 from jobs.browser import neighbours, origins, passwords, progress, variables
 from jobs.browser.driver import Limits
-from jobs.browser.finding import BOT_KIND, bot_named, bot_of, bot_ref, lane_of, unfinished
+from jobs.browser.finding import BOT_KIND, FLOW_KIND, bot_named, bot_of, bot_ref, lane_of, unfinished
 from jobs.browser.origins import Origin
 from storage import files as stored
 from storage.tables import Run
@@ -89,7 +89,8 @@ def run_(
     """
     tx, caller, found = call.tx, call.caller, bot_named(call.tx, bot)
     given = _given(call, found, inputs, row)
-    if origins.origin_of(caller) == Origin.SCHEDULE:
+    # A flow's run is for a document of its own, so it is never skipped for being like another.
+    if origins.origin_of(caller) == Origin.SCHEDULE and not (caller.run and caller.run.kind == FLOW_KIND):
         run = _on_schedule(call, found, given)
     elif caller.via == Via.CHAT and caller.address and variables.lacking(found, given["inputs"]):
         _ask_for_inputs(call, caller.address, found, {"inputs": inputs or {}, "row": row, "files": files}, given)

@@ -6,7 +6,7 @@ from typing import Any
 from engine.agents import loop, prompt, transcript
 from engine.agents.duties import Duty, Tool
 from engine.agents.replies import Block
-from engine.kernel import access, runs
+from engine.kernel import access, outbox, runs
 from engine.kernel.catalog import Feature, RunKind, Work
 from engine.kernel.claims import Claim
 from engine.kernel.events import RunEnded
@@ -21,7 +21,7 @@ from jobs.browser import briefing, captures, finishing, origins
 from jobs.browser.finding import FLOW_KIND
 from jobs.browser.flows import reviewing
 from storage import files
-from storage.tables import Run
+from storage.tables import Member, Run
 from storage.tables.bots import Flow
 
 feature = Feature()
@@ -154,5 +154,8 @@ def _report(tx: Tx, event: RunEnded) -> None:
     if run.kind != FLOW_KIND or (run.output or {}).get("bot_run"):
         return  # Its bot's run will speak for it.
     origins.tell_agent(tx, run)
-    if run.state != runs.State.CANCELLED:
+    if run.state == runs.State.COMPLETED and run.input["origin"] == origins.Origin.SCHEDULE:
+        member = tx.get(Member, run.requester_id)  # Its fields are all that it makes, and nobody will fetch them.
+        outbox.post(tx, member.address, RESULT, {"run": run.id}, reader_id=member.id)
+    elif run.state != runs.State.CANCELLED:
         origins.post_outcome(tx, run, RESULT, run.input["flow"]["creator_id"])

@@ -128,8 +128,11 @@ def _of_running(call: Call, flow: str, file: str) -> Stakes:
     reading = Stakes(Effect.REVERSIBLE, files=partial(starting.read_files, call, [file]))
     if found.review or found.bot_id is None:
         return reading
+    stakes = starting.stakes_of(call, call.tx.get(Bot, found.bot_id), [file])
     return replace(
-        starting.stakes_of(call, call.tx.get(Bot, found.bot_id), [file]),
+        stakes,
+        # Even a bot that only reads may upload the document, which by mail is a stranger's.
+        effect=Effect.IRREVERSIBLE if call.caller.via == Via.JOB else stakes.effect,
         scope=Scope(
             f"{flow_ref(found.id)}:{found.bot_id}", Phrase("the flow “{name}”", "el flujo «{name}»", name=found.name)
         ),
