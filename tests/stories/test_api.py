@@ -72,11 +72,12 @@ async def test_a_key_can_be_scoped_and_revoked_and_is_stored_only_as_a_hash(offi
     assert not [file for file in office.home.iterdir() if made["key"].encode() in file.read_bytes()]
 
 
-async def test_a_flood_of_calls_is_slowed(office, post):
+async def test_a_flood_of_calls_is_slowed(office, post, monkeypatch):
     began, taken = office.clock.now(), 0
+    # Time stands still, so that a slow machine earns no calls back meanwhile.
+    monkeypatch.setattr(office.clock, "now", lambda: began + office.clock.ahead)
     while (await post("me.get", data=b"{"))[0] != 429:
         taken += 1
-        office.clock.ahead += began - office.clock.now()  # So that a slow machine earns no calls back meanwhile.
         assert taken < 2 * BURST_CALLS
     assert taken >= BURST_CALLS - 1
 
