@@ -148,7 +148,7 @@ def _blocks(tx: Tx, run: Run, entry: InboxEntry, upload: Upload) -> list[Block]:
         return [prompt.tagged("file", f"(Not read. {told}{upload.problem})", **label)]
     if reading.kind == "text":
         return [prompt.tagged("file", toolbox.text_for(tx, run, tx.mask(reading.text)), **label)]
-    stored = files.save(tx, upload.name, reading.media_type, upload.data, run_id=run.id, now=tx.now)
+    stored = files.save(tx, upload.name, reading.media_type, reading.copy or upload.data, run_id=run.id, now=tx.now)
     source = {"type": transcript.STORED, "file": stored.id, "media_type": reading.media_type}
     shown = {"type": "image" if reading.kind == "image" else "document", "source": source}
     return [prompt.tagged("file", "(follows)", **label), shown]

@@ -74,7 +74,7 @@ def submit(
             doubts.refuse_if_in_doubt(tx, fingerprint)
             in_review = _needs_review(tx, caller, verb, stakes, fingerprint, cleared)
         if not (in_review or verb.outside):
-            result = verb.dump(verb.function(Call(tx, caller, stakes.files), **parsed))
+            result = verb.dump(verb.function(Call(tx, caller, stakes.files, purpose), **parsed))
             if stakes.effect != Effect.READ:
                 access.audit(tx, caller, name, {} if verb.secret else args, runs.State.COMPLETED)
             return Done(result if verb.secret else tx.mask.deep(result))

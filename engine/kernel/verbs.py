@@ -99,6 +99,8 @@ class Call:
     caller: Caller
     files: Callable[[], Sequence[Content]] = tuple
     """Its stakes' files, as they were when it was asked for."""
+    purpose: str = ""
+    """Why it is made, in its caller's words, for a verb that asks a person in its turn."""
 
     @property
     def member(self) -> Member:

@@ -172,7 +172,7 @@ async def test_a_rejection_or_silence_starts_nothing(office, portal, answer):
 
 async def test_a_flow_with_no_bot_and_no_review_reads_a_photo_and_posts_its_fields(office):
     photo = io.BytesIO()
-    Image.new("RGB", (40, 40)).save(photo, "JPEG")
+    Image.new("RGB", (8064, 6048)).save(photo, "JPEG")
     await office.ana.says("/flujo crear tickets total:número, fecha:fecha revisión=no")
     assert "total (número), fecha (fecha)" in (await office.ana.next_message()).text
     office.model.will(finishes(total="12,50", fecha="2027-01-02"))

@@ -31,7 +31,9 @@ async def test_each_pdf_from_that_sender_is_read_by_the_flow_and_reviewed_until_
     inbox.deliver(order())
     await polled(office)
 
-    assert "part: AX-2210" in (await last_shown(office, office.ana.chat)).text
+    review = await last_shown(office, office.ana.chat)
+    assert "part: AX-2210" in review.text
+    assert "ana@acme.example: Order 7" in review.text.replace("\u2060", "").replace("\u200b", "")
     assert [file.name for file in await office.rows(StoredFile)] == ["order.pdf"]
     await office.ana.presses(watching, "Parar")
     assert "Ningún flujo" in (await reply_to(office, office.ana, "/correo vigilados")).text

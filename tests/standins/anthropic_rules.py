@@ -1,17 +1,21 @@
 """Which requests to the Messages API are well formed."""
 
 import base64
+import io
 import re
+from contextlib import suppress
 from itertools import groupby
 
 from anthropic.types import message_create_params
 from anthropic.types.beta import message_create_params as beta_create_params
+from PIL import Image, UnidentifiedImageError
 
 from tests.standins.anthropic_prompt import Prefix, breakpoints, parts_of, within
 from tests.standins.anthropic_shapes import Malformed, check_shape
 
 MAX_BREAKPOINTS = 4
 MAX_IMAGE_BYTES = 5 * 1024 * 1024  # Of base64, not of the picture.
+MAX_IMAGE_SIDE_PX = 8000
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 NAME = r"^[a-zA-Z0-9_-]{1,128}$"
 IMAGE_SIGNS = {
@@ -118,6 +122,9 @@ def _check_base64(block, path):
         raise Malformed(f"{path}: image exceeds 5 MB maximum: {size} bytes > {MAX_IMAGE_BYTES} bytes")
     if any(data.startswith(sign) and kind != source["media_type"] for sign, kind in IMAGE_SIGNS.items()):
         raise Malformed(f"{path}.data: Image does not match the provided media type {source['media_type']}")
+    with suppress(UnidentifiedImageError):
+        if max(Image.open(io.BytesIO(data)).size) > MAX_IMAGE_SIDE_PX:
+            raise Malformed(f"{path}.data: image dimensions exceed max allowed size: {MAX_IMAGE_SIDE_PX} pixels")
 
 
 def _check_pairs(parts):

@@ -211,6 +211,14 @@ async def test_an_album_of_three_is_one_turn(office):
     assert [block["type"] for block in request.body["messages"][0]["content"]].count("image") == 3
 
 
+async def test_a_photo_straight_from_a_camera_reaches_the_model(office):
+    office.model.will(says("Red."))
+    await office.ben.sends("IMG_0001.jpg", picture("red") + bytes(6_000_000), "image/jpeg", "Which colour?")
+
+    assert (await office.ben.next_message()).text == "Red."
+    assert "image" in [block["type"] for block in office.model.requests[0].body["messages"][0]["content"]]
+
+
 async def test_a_text_file_reaches_the_model_and_an_agent_can_send_one_back(office):
     office.model.will(
         calls("files.write", path="out.txt", text="Muñoz: 3"), calls("files.send", path="out.txt"), says("Hecho.")

@@ -4,15 +4,16 @@ import random
 import zipfile
 
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from pypdf import PdfWriter
 from pypdf.generic import ContentStream, DictionaryObject, NameObject, TextStringObject
 
 from engine.kernel.phrases import Locale
 from engine.kernel.refusals import Code, Refusal
 from engine.tools.files import formats
+from engine.tools.files.formats import MAX_IMAGE_BYTES
 from engine.tools.files.parsing import MAX_PARSERS, TooCostly, parse_in_child
-from engine.tools.files.reading import MAX_IMAGE_BYTES, MAX_SCAN_PAGES, Reading, read_file
+from engine.tools.files.reading import MAX_SCAN_PAGES, Reading, read_file
 from engine.tools.files.workspace import MAX_FILE_BYTES
 from tests.agents.steps import docx
 
@@ -146,12 +147,28 @@ async def test_an_image_is_known_by_its_content(kind):
     assert await read_file("foto.txt", image(kind)) == Reading("image", f"image/{kind}", "")
 
 
-async def test_an_image_that_the_model_would_not_take_is_refused():
-    wide = await refusal_of("a.png", image("png", (8001, 1)))
-    heavy = await refusal_of("a.jpg", image("jpeg") + bytes(MAX_IMAGE_BYTES))
-    assert (wide.code, heavy.code) == (Code.TOO_LARGE, Code.TOO_LARGE)
-    assert "8,000 pixels" in str(wide)
-    assert "3.75 MB" in str(heavy)
+async def copy_of(picture, kind, **options):
+    picture.save(data := io.BytesIO(), kind, **options)
+    reading = await read_file("a", data.getvalue())
+    assert reading.media_type == "image/jpeg"
+    assert len(reading.copy) <= MAX_IMAGE_BYTES
+    return Image.open(io.BytesIO(reading.copy))
+
+
+async def test_a_phones_photo_is_given_upright_and_small_enough():
+    on_its_side = Image.Exif()
+    on_its_side[ExifTags.Base.Orientation] = 6
+    assert (await copy_of(Image.new("RGB", (12000, 9000)), "jpeg", exif=on_its_side)).size == (1500, 2000)
+    assert (await copy_of(Image.new("RGB", (40, 30)), "jpeg", exif=on_its_side)).size == (30, 40)
+
+
+async def test_the_heaviest_image_gets_a_copy_that_the_model_takes():
+    noise = Image.frombytes("RGB", (2000, 2000), random.Random(1).randbytes(12_000_000))
+    assert (await copy_of(noise, "png", compress_level=0)).size == (2000, 2000)
+
+
+async def test_what_is_transparent_is_white_in_the_copy_so_that_black_writing_shows():
+    assert (await copy_of(Image.new("RGBA", (8001, 8)), "png")).getpixel((0, 0)) == (255, 255, 255)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Telling what a file is and getting its text. Runs in a child process, and imports only what the file needs."""
 
+import base64
 import io
 import math
 import re
@@ -22,7 +23,9 @@ IMAGE_SIGNATURES = {
     "image/gif": rb"GIF8[79]a",
     "image/webp": rb"RIFF....WEBP",
 }
-MAX_IMAGE_SIDE_PX = 8000
+# The model's API takes 5 MB an image, counted in base64, and no longer side once a request has over 20 of them.
+MAX_IMAGE_BYTES = 5 * 2**20 * 3 // 4
+MAX_IMAGE_SIDE_PX = 2000
 # In order of preference. With all encodings to choose from, the detector reads Windows' Spanish as Polish: "Muńoz".
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 MAX_CONTROL_SHARE = 0.01
@@ -43,15 +46,23 @@ def parse(data: bytes, suffix: str) -> dict[str, Any]:
 
 
 def _image(data: bytes, media_type: str) -> dict[str, Any]:
-    from PIL import Image
+    """One that the model would refuse, or see on its side, comes with a copy that it takes."""
+    from PIL import ExifTags, Image, ImageOps
 
-    Image.MAX_IMAGE_PIXELS = None  # Our own limit is lower, and comes with an explanation.
+    Image.MAX_IMAGE_PIXELS = None  # The process's memory is the limit.
     with Image.open(io.BytesIO(data), formats=[media_type.removeprefix("image/")]) as image:
-        if max(image.size) > MAX_IMAGE_SIDE_PX:
-            return {"problem": "too_many_pixels"}
+        fits = max(image.size) <= MAX_IMAGE_SIDE_PX and len(data) <= MAX_IMAGE_BYTES
+        image.draft(None, (MAX_IMAGE_SIDE_PX, MAX_IMAGE_SIDE_PX))
         # Once a damaged image is in a conversation, the model's API refuses every later turn of it.
         image.load()
-    return {"kind": "image", "media_type": media_type}
+        if fits and image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+            return {"kind": "image", "media_type": media_type}
+        upright = ImageOps.exif_transpose(image).convert("RGBA")
+    upright.thumbnail((MAX_IMAGE_SIDE_PX, MAX_IMAGE_SIDE_PX))
+    on_white, copy = Image.new("RGB", upright.size, "white"), io.BytesIO()
+    on_white.paste(upright, mask=upright)
+    on_white.save(copy, "jpeg", quality=85)
+    return {"kind": "image", "media_type": "image/jpeg", "copy": base64.b64encode(copy.getvalue()).decode()}
 
 
 def _pdf(data: bytes) -> dict[str, Any]:

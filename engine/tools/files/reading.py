@@ -1,17 +1,16 @@
 """A file as a model can take it: as text, as an image, or as a scanned PDF."""
 
+import base64
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
 from engine.kernel.phrases import Phrase
 from engine.kernel.refusals import Code, Refusal
-from engine.tools.files.formats import MAX_IMAGE_SIDE_PX
 from engine.tools.files.parsing import TooCostly, Unparsable, parse_in_child
 from engine.tools.files.workspace import MAX_FILE_BYTES, MEGABYTE, quoted
 
-# The model's API takes 5 MB an image and 32 MB a request, both counted in base64, which adds a third.
-MAX_IMAGE_BYTES = 5 * MEGABYTE * 3 // 4
+# The model's API takes 32 MB a request, counted in base64, which adds a third.
 MAX_SCAN_BYTES = 20 * MEGABYTE
 MAX_SCAN_PAGES = 100
 
@@ -69,22 +68,6 @@ _PROBLEMS: dict[str, tuple[Code, Phrase]] = {
             "requiere demasiado tiempo o memoria. Envía solo la parte que importa",
         ),
     ),
-    "image_too_large": (
-        Code.TOO_LARGE,
-        Phrase(
-            "an image can be {most:number} MB at most. Send a smaller copy",
-            "una imagen puede ocupar {most:number} MB como mucho. Envía una copia más pequeña",
-            most=MAX_IMAGE_BYTES / MEGABYTE,
-        ),
-    ),
-    "too_many_pixels": (
-        Code.TOO_LARGE,
-        Phrase(
-            "an image can be {most:number} pixels a side at most. Send a smaller copy",
-            "una imagen puede medir {most:number} píxeles de lado como mucho. Envía una copia más pequeña",
-            most=MAX_IMAGE_SIDE_PX,
-        ),
-    ),
     "scan_too_large": (
         Code.TOO_LARGE,
         Phrase(
@@ -104,6 +87,8 @@ class Reading:
     kind: Literal["text", "image", "scan"]
     media_type: str
     text: str
+    copy: bytes = b""
+    """To send in place of an image that is too large, or on its side. The media type is the copy's."""
 
 
 async def read_file(name: str, data: bytes) -> Reading:
@@ -129,12 +114,10 @@ async def read_file(name: str, data: bytes) -> Reading:
     match found:
         case {"problem": problem}:
             raise _refusal(name, problem)
-        case {"kind": "image"} if len(data) > MAX_IMAGE_BYTES:
-            raise _refusal(name, "image_too_large")
         case {"kind": "scan", "pages": pages} if pages > MAX_SCAN_PAGES or len(data) > MAX_SCAN_BYTES:
             raise _refusal(name, "scan_too_large")
     media_type = found.get("media_type") or TEXT_TYPES.get(suffix, "text/plain")
-    return Reading(found["kind"], media_type, found.get("text", ""))
+    return Reading(found["kind"], media_type, found.get("text", ""), base64.b64decode(found.get("copy", "")))
 
 
 def _refusal(name: str, problem: str) -> Refusal:

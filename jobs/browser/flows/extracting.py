@@ -10,9 +10,10 @@ from engine.kernel import access, outbox, runs
 from engine.kernel.catalog import Feature, RunKind, Work
 from engine.kernel.claims import Claim
 from engine.kernel.events import RunEnded
-from engine.kernel.phrases import Phrase
+from engine.kernel.phrases import Phrase, shortened
 from engine.kernel.refs import run_ref
 from engine.kernel.refusals import Code, Refusal
+from engine.kernel.reviews import MAX_PURPOSE_CHARS
 from engine.kernel.roles import Permission
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller
@@ -43,7 +44,7 @@ def unfinished(tx: Tx, flow: Flow) -> list[Run]:
     return [run for state in runs.UNFINISHED for run in tx.find_all(Run, state=state, lane=_lane_of(flow))]
 
 
-def start(tx: Tx, caller: Caller, flow: Flow, document: files.Content) -> Run:
+def start(tx: Tx, caller: Caller, flow: Flow, document: files.Content, purpose: str) -> Run:
     """The run keeps the flow as it is now, so that what was allowed to start is what happens."""
     digest, busy = tx.kernel.vault.sign(document.data), unfinished(tx, flow)
     if twin := next((run for run in busy if run.input["digest"] == digest), None):
@@ -63,6 +64,7 @@ def start(tx: Tx, caller: Caller, flow: Flow, document: files.Content) -> Run:
             most=MAX_WAITING,
         )
     given = {"flow": dict(vars(flow)), "digest": digest, "summary": Phrase.literal(flow.name).dump()}
+    given["purpose"] = shortened(purpose, MAX_PURPOSE_CHARS)
     run = runs.create(tx, _FLOW, lane=_lane_of(flow), lane_limit=MAX_AT_ONCE, **origins.columns_for(tx, caller, given))
     return tx.update(run, input=run.input | {"file": files.save(tx, *document, run_id=run.id, now=tx.now).id})
 
@@ -100,7 +102,10 @@ def _opening(tx: Tx, run: Run, reading: Reading) -> list[Block]:
     asked = briefing.message(tx, run, f"Extract, for “{flow['name']}”:\n{fields}{tidying}")
     if reading.kind == "text":
         return [prompt.tagged("file", reading.text), asked]
-    source = {"type": transcript.STORED, "file": run.input["file"], "media_type": reading.media_type}
+    file = run.input["file"]
+    if reading.copy:
+        file = files.save(tx, "as-read.jpg", reading.media_type, reading.copy, run_id=run.id, now=tx.now).id
+    source = {"type": transcript.STORED, "file": file, "media_type": reading.media_type}
     return [{"type": "image" if reading.kind == "image" else "document", "source": source}, asked]
 
 
@@ -129,7 +134,7 @@ def _retry(tx: Tx, failed: Run) -> Run:
     access.require(caller.member, Permission.BOT_RUN)
     if flow is None:
         raise Refusal(Code.NOT_FOUND, "Its flow is gone.", "Su flujo ya no existe.")
-    return start(tx, caller, flow, files.content(tx, failed.input["file"]))
+    return start(tx, caller, flow, files.content(tx, failed.input["file"]), failed.input["purpose"])
 
 
 def _without_the_document(tx: Tx, run: Run) -> list[Block]:

@@ -52,6 +52,8 @@ def ask(tx: Tx, run: Run, values: dict[str, Any]) -> None:
     details, long = shown_whole(tx, run, {name: "—" if v is None else v for name, v in values.items()}, "fields")
     starts = Phrase("“{name}” starts with them.", "«{name}» empieza con ellos.", name=bot.name) if bot else None
     notes = [Phrase("I did not find: {names}.", "No encontré: {names}.", names=", ".join(missing))] if missing else []
+    if purpose := run.input["purpose"]:  # Such as the mail that it came in.
+        notes.insert(0, Phrase("It came with “{purpose}”.", "Llegó con «{purpose}».", purpose=purpose))
     if earlier := tx.find(Run, key=_handed_key(run)):
         again = (
             "This same document already started the bot, in {ref}.",

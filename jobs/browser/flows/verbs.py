@@ -143,7 +143,7 @@ def _of_running(call: Call, flow: str, file: str) -> Stakes:
 def run_(call: Call, flow: Name, file: Path) -> starting.Started:
     """Give a document to a flow. `file` is a workspace path, or an id such as F-12. The result comes as a notice."""
     tx, found = call.tx, flow_named(call.tx, flow)
-    run = extracting.start(tx, call.caller, found, call.files()[0])
+    run = extracting.start(tx, call.caller, found, call.files()[0], call.purpose)
     if run.address and call.caller.via == Via.CHAT:
         reading = Phrase(
             "{ref} · {name}: reading the document…",
