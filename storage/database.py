@@ -1,14 +1,12 @@
 """Runs synchronous transaction functions for async callers: one writer with group commit, reads beside it."""
 
 import asyncio
-import queue
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from itertools import count
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Connection
@@ -17,14 +15,13 @@ from sqlalchemy.engine.interfaces import DBAPICursor
 from storage.backends import Backend
 from storage.errors import StorageUnavailable
 from storage.transaction import Broken, Transaction
+from storage.turns import Crew
 
 T = TypeVar("T")
 TxT = TypeVar("TxT", bound=Transaction)
 _Link = tuple[Connection, DBAPICursor]
 
 READERS = 2
-MAX_BATCH_S = 0.004
-"""Past this a group of writes is committed, so that none waits long for those that joined it."""
 
 unhurried: ContextVar[bool] = ContextVar("unhurried", default=False)
 """Set by work that nobody is watching. Its transactions give way to all others."""
@@ -39,29 +36,6 @@ class _Job:
     effects: list[Callable[[], object]] = field(default_factory=list)
 
 
-class _Queue:
-    """Jobs by urgency, and then in order. Once it is closed and empty, it gives None for ever."""
-
-    def __init__(self) -> None:
-        self._jobs: queue.PriorityQueue[tuple[int, int, _Job | None]] = queue.PriorityQueue()
-        self._order = count()
-
-    def put(self, job: _Job) -> None:
-        self._jobs.put((unhurried.get(), next(self._order), job))
-
-    def close(self) -> None:
-        self._jobs.put((2, next(self._order), None))
-
-    def take(self) -> _Job | None:
-        job = self._jobs.get()[2]
-        if job is None:
-            self.close()
-        return job
-
-    def is_empty(self) -> bool:
-        return self._jobs.empty()
-
-
 class Database(Generic[TxT]):
     def __init__(self, backend: Backend, transaction: Callable[[Connection, DBAPICursor], TxT]) -> None:
         self.backend = backend
@@ -69,12 +43,9 @@ class Database(Generic[TxT]):
         """When a transaction last failed for the database's own reasons, such as a full disk."""
         self._transaction = transaction
         self._loop = asyncio.get_running_loop()
-        self._writes, self._reads = _Queue(), _Queue()
-        duties = [(self._writes, backend.begin_write, MAX_BATCH_S)]
-        duties += [(self._reads, backend.begin_read, 0)] * READERS
-        self._threads = [threading.Thread(target=self._serve, args=duty, daemon=True) for duty in duties]
-        for thread in self._threads:
-            thread.start()
+        on_file = backend.file is not None  # A server is waited for, and the loop can work meanwhile.
+        self._writes = Crew(partial(self._serve, writing=True), 1, stand_still=on_file)
+        self._reads = Crew(partial(self._serve, writing=False), READERS, stand_still=on_file)
 
     def write(self, function: Callable[[TxT], T]) -> asyncio.Future[T]:
         """Run it all or not at all, and finish once it is on disk. Cancelling the wait does not stop it."""
@@ -85,31 +56,31 @@ class Database(Generic[TxT]):
 
     async def close(self) -> None:
         """Finish what was submitted, then disconnect."""
-        self._writes.close()
-        self._reads.close()
-        for thread in self._threads:
-            await asyncio.to_thread(thread.join)
+        await asyncio.gather(self._writes.close(), self._reads.close())
 
-    def _submit(self, jobs: _Queue, function: Callable[[TxT], T]) -> asyncio.Future[T]:
+    def _submit(self, crew: Crew[_Job], function: Callable[[TxT], T]) -> asyncio.Future[T]:
         job = _Job(function, self._loop.create_future())
-        jobs.put(job)
+        crew.put(job, unhurried=unhurried.get())
         return job.future
 
-    def _serve(self, jobs: _Queue, begin: Sequence[str], batch_s: float) -> None:
+    def _serve(self, turns: Iterator[Iterator[_Job]], *, writing: bool) -> None:
+        """A turn's writes are committed together. Each read has a transaction of its own, to see all writes so far."""
         link: _Link | None = None
-        while first := jobs.take():
-            batch = [first]
-            try:
-                link = self._begin(link, begin)
-                self._transact(*link, _growing(batch, jobs, batch_s))
-            except (Broken, Exception) as error:
-                # The transaction itself broke. Dropping the connection rolls back whatever is left of it.
-                self.last_broke_at = time.monotonic()
-                for job in batch:
-                    job.error, job.effects = StorageUnavailable(str(getattr(error, "orig", error))), []
-                _disconnect(link)
-                link = None
-            self._loop.call_soon_threadsafe(_finish, batch)
+        begin = self.backend.begin_write if writing else self.backend.begin_read
+        for turn in turns:
+            for first in turn:
+                batch = [first]
+                try:
+                    link = self._begin(link, begin)
+                    self._transact(*link, _growing(batch, turn if writing else ()))
+                except (Broken, Exception) as error:
+                    # The transaction itself broke. Dropping the connection rolls back whatever is left of it.
+                    self.last_broke_at = time.monotonic()
+                    for job in batch:
+                        job.error, job.effects = StorageUnavailable(str(getattr(error, "orig", error))), []
+                    _disconnect(link)
+                    link = None
+                self._loop.call_soon_threadsafe(_finish, batch)
         _disconnect(link)
 
     def _begin(self, link: _Link | None, begin: Sequence[str]) -> _Link:
@@ -140,11 +111,10 @@ class Database(Generic[TxT]):
         cursor.execute("COMMIT")
 
 
-def _growing(batch: list[_Job], jobs: _Queue, batch_s: float) -> Iterator[_Job]:
-    """The batch's one job, and then, while there is time, each that is waiting, which joins the batch."""
-    until = time.monotonic() + batch_s
+def _growing(batch: list[_Job], more: Iterable[_Job]) -> Iterator[_Job]:
+    """The batch's one job, and then the others, each of which joins the batch."""
     yield batch[0]
-    while time.monotonic() < until and not jobs.is_empty() and (job := jobs.take()):
+    for job in more:
         batch.append(job)
         yield job
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import quote, urlsplit
 
 import orjson
@@ -107,11 +107,11 @@ class Model:
                 content=orjson.dumps(request | {"stream": True}),
                 cast_to=object,
                 stream=True,
-                stream_cls=anthropic.AsyncStream[Any],
+                stream_cls=anthropic.AsyncStream[object],
             )
             async with events:
                 async for event in events:
-                    reply.take(event)
+                    reply.take(cast("dict[str, Any]", event))
                     progress()
         except anthropic.APIStatusError as error:
             raise _sorted(error, request["model"]) from None

@@ -118,10 +118,7 @@ def _callable_with(tools: Sequence[str], verbs: Iterable[Verb]) -> Sequence[Verb
 
 
 def signatures(verbs: Iterable[Verb]) -> str:
-    def arguments(verb: Verb) -> str:
-        return ", ".join(name + ("" if needed else "?") for name, needed in verb.needed.items())
-
-    return "\n".join(f"- {verb.name}({arguments(verb)}): {verb.summary}" for verb in verbs)
+    return "\n".join(f"- {verb.signature}" for verb in verbs)
 
 
 def tagged(tag: str, text: str, **attributes: str) -> Block:

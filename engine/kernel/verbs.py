@@ -169,7 +169,7 @@ class Verb:
     def summary(self) -> str:
         return self.doc.partition("\n")[0]
 
-    @property
+    @cached_property
     def area(self) -> str:
         return area_of(self.name)
 
@@ -181,6 +181,11 @@ class Verb:
     def needed(self) -> Mapping[str, bool]:
         """Its arguments, each with whether it must be given."""
         return {name: parameter.default is parameter.empty for name, parameter in self.parameters.items()}
+
+    @cached_property
+    def signature(self) -> str:
+        arguments = ", ".join(name + ("" if needed else "?") for name, needed in self.needed.items())
+        return f"{self.name}({arguments}): {self.summary}"
 
     @cached_property
     def outside(self) -> bool:
