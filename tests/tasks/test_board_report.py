@@ -52,9 +52,11 @@ async def the_story(office, name, interrupt, limit):
     )
     await person.says(command)
     card = await sees("T-1")
-    if office.kernel:  # A real process keeps real time, so its card may already say that the limit has passed.
+    if office.kernel:
         await settle(office)
         assert "month-end figures" in card.text
+    else:  # A real process keeps real time, so the limit may have passed. A kill before that would lose a reply.
+        await until(lambda: "month-end figures" in card.text or any(blocked in m.text for m in person.chat.shown))
     await crash()
 
     late = await sees(blocked)
