@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-PATIENCE_SECONDS = 10
+PATIENCE_SECONDS = 30
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 
 _waiters = set()
