@@ -32,7 +32,7 @@ class Crew(Generic[J]):
         self._waiting: list[tuple[bool, int, J]] = []
         self._order = count()
         self._calls: SimpleQueue[tuple[J, threading.Lock] | None] = SimpleQueue()
-        self._free, self._is_due = threads, False
+        self._free, self._is_due, self._is_closed = threads, False, False
         self._threads = [threading.Thread(target=serve, args=[self._turns()], daemon=True) for _ in range(threads)]
         for thread in self._threads:
             thread.start()
@@ -43,8 +43,9 @@ class Crew(Generic[J]):
 
     async def close(self) -> None:
         """Finish the jobs that wait, and end the threads."""
-        self._stand_still = False
+        self._stand_still = False  # So a thread that is called goes on until none waits.
         self._call()
+        self._is_closed = True
         for _ in self._threads:
             self._calls.put(None)
         for thread in self._threads:
@@ -58,7 +59,7 @@ class Crew(Generic[J]):
 
     def _call(self) -> None:
         self._is_due = False
-        if (first := self._next()) is None:
+        if self._is_closed or (first := self._next()) is None:
             return
         self._free -= 1
         under_way = threading.Lock()
