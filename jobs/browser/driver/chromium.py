@@ -6,6 +6,8 @@ too, Chromium sees its own pipe close, and exits.
 
 import asyncio
 import os
+import re
+import shutil
 import signal
 from contextlib import suppress
 from typing import Self
@@ -24,6 +26,7 @@ log = structlog.get_logger()
 VIEWPORT: ViewportSize = {"width": 1280, "height": 720}
 LAUNCH_S = 30
 
+_PROFILE = re.compile(r"--user-data-dir=(.+?/playwright_chromiumdev_profile-\w+)")
 _INHERITED = ("PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "FONTCONFIG_PATH")
 _FEATURES_OFF = (
     # Chromium heeds only the last such list, so this one repeats what Playwright depends on in its own.
@@ -55,6 +58,7 @@ class Chromium:
         self._setup, self._proxy_url = setup, proxy_url
         self._playwright: Playwright | None = None
         self._group: int | None = None
+        self._profile: str | None = None
 
     async def __aenter__(self) -> Self:
         program = find_chromium(self._setup.chromium)
@@ -89,6 +93,7 @@ class Chromium:
                 args=_FLAGS,
                 chromium_sandbox=os.geteuid() != 0,  # It does not start as root with its sandbox on.
                 env={**environment, "TMPDIR": str(self._folder.path)},
+                artifacts_dir=self._folder.path,
                 downloads_path=self.downloads,
                 timeout=LAUNCH_S * 1000,
                 handle_sigint=False,  # Ctrl-C reaches the whole terminal; how to stop is the service's choice.
@@ -118,6 +123,8 @@ class Chromium:
         with suppress(psutil.Error, OSError):
             if psutil.Process() in psutil.Process(pid).parents() and os.getpgid(pid) != os.getpgrp():
                 self._group = os.getpgid(pid)
+                named = _PROFILE.search(" ".join(psutil.Process(pid).cmdline()))
+                self._profile = named[1] if named else None
 
     def _kill(self) -> None:
         """There is nothing to save, and a hung browser would not close if asked."""
@@ -132,6 +139,8 @@ class Chromium:
         if self._playwright:
             await self._playwright.stop()
         await asyncio.to_thread(self._folder.remove)
+        if self._profile:  # Playwright begins to remove it when Chromium dies, and does not finish if it is stopped.
+            await asyncio.to_thread(shutil.rmtree, self._profile, ignore_errors=True)
 
 
 def _not_started(program: str, error: Error) -> BrowserLost:
