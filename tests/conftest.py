@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 
 import pytest
 from hypothesis import settings
@@ -22,6 +23,11 @@ MAX_WORKERS = 8
 def pytest_xdist_auto_num_workers():
     """The tests spend half their time waiting, for a timer or for another process."""
     return min(2 * os.cpu_count(), MAX_WORKERS)
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would the processes that the tests send it to."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection():

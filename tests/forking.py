@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 from contextlib import suppress
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
@@ -15,6 +16,7 @@ from bot.features import MODULES
 LOADED = [__name__, "pytest", "anthropic", "genai_prices", "fastapi", "uvicorn", "typer", "bot.running", *MODULES]
 LOADED += ["adapters.telegram.channel", "adapters.slack.dispatch", "adapters.whatsapp.channel", "bot.web.routes"]
 LOADED += ["psycopg", "redis.asyncio", "apscheduler.schedulers.asyncio", "babel.dates", "babel.numbers"]
+_ENVIRONMENT = dict(os.environ)
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(LOADED)
 
@@ -39,7 +41,11 @@ class Forked:
         pipe, flow = await loop.connect_write_pipe(lambda: asyncio.StreamReaderProtocol(None), os.fdopen(typing, "w"))
         self.stdin = asyncio.StreamWriter(pipe, flow, None, loop)
 
-        with patch.dict(os.environ, PYTHONPATH=env["PYTHONPATH"]):
+        # It outlives the test that happens to start it, so it takes nothing of that test's surroundings.
+        with (
+            patch.dict(os.environ, _ENVIRONMENT, clear=True, PYTHONPATH=env["PYTHONPATH"]),
+            patch.object(tempfile, "tempdir", None),
+        ):
             forkserver.ensure_running()
         streams = list(map(Connection, theirs))  # Only these can be handed over.
         self._fork = _forks.Process(target=_run, args=(list(map(str, arguments)), env, cwd, streams), daemon=True)

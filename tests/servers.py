@@ -17,11 +17,15 @@ import redis
 from storage.backends import backend_for
 from storage.schema import migrate
 
+PORTS_A_WORKER = 2500
+_ports = count(secrets.randbelow(PORTS_A_WORKER))
+
 
 def free_port():
-    """Below the range that the system gives to outgoing connections, one of which could take it before we do."""
+    """One that nobody takes before we do: in this worker's own range, and below that of outgoing connections."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
     while True:
-        port = 10_000 + secrets.randbelow(20_000)
+        port = 10_000 + worker % 8 * PORTS_A_WORKER + next(_ports) % PORTS_A_WORKER
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
 

@@ -9,7 +9,7 @@ from tests.office import eventually
 from tests.standins.anthropic import uses
 from tests.standins.portal import PASSWORD, USER
 
-RUN_S = 60
+RUN_S = 100
 PRICES = {
     "name": "prices",
     "mission": "Sign in, look up the part and download its invoice.",
