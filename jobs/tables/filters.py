@@ -42,6 +42,7 @@ _ORDERINGS: Mapping[str, Callable[[Any, Any], Condition]] = {
     "lte": operator.le,
 }
 _OPERATORS = ("eq", "ne", *_ORDERINGS, "contains", "in")
+_RARE = frozenset({State.RUNNING, State.NEEDS_REVIEW, State.FAILED, State.TIMEOUT})
 _LATIN = range(0x41, 0x180)
 
 
@@ -81,9 +82,15 @@ def comparable(sheet: Sheet, column: Column) -> ColumnElement[Any]:
     return cast(case((ROWS.c.sheet_id == sheet.id, slot)), Float) if column.type == "number" else slot
 
 
-def task_in(*states: str) -> Condition:
-    of_row = (col(RowTask.row_id) == ROWS.c.id, col(RowTask.run_id) == col(Run.id))
-    return exists(select(col(RowTask.id)).where(*of_row, col(Run.state).in_(states)))
+def _task_is(state: State | None) -> Condition:
+    """The tasks in a rare state are listed once. For a common one, each row is asked until the page is full."""
+    tasks, of_row = select(col(RowTask.row_id)), col(RowTask.row_id) == ROWS.c.id
+    if state is None:
+        return ~exists(tasks.where(of_row, col(RowTask.run_id).is_not(None)))
+    tasks = tasks.where(col(RowTask.run_id) == col(Run.id), col(Run.state) == state)
+    return (
+        ROWS.c.id.in_(tasks.where(col(RowTask.row_id).is_not(None))) if state in _RARE else exists(tasks.where(of_row))
+    )
 
 
 def _tests(wanted: Any) -> list[tuple[str, list[Any]]]:
@@ -106,7 +113,7 @@ def _condition(call: Call, sheet: Sheet, name: str, how: str, alternatives: list
             allowed=", ".join(allowed),
         )
     if is_task:
-        matches = [task_in(state) if state else ~task_in(*State) for state in map(state_named, alternatives)]
+        matches = [_task_is(state_named(word)) for word in alternatives]
     else:
         column = columns.named(whole, name)
         matches = [_test(call, sheet, column, how, value) for value in alternatives]

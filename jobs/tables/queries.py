@@ -1,5 +1,6 @@
 """Reading many rows: a page, a summary, a board."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -26,6 +27,7 @@ feature = Feature()
 
 MAX_GROUPS = 200
 ROWS_A_PILE = 3
+FEW_PILES = 10
 MAX_BOARD_ROWS = ROWS_A_PILE * (columns.MAX_OPTIONS + 1)
 
 
@@ -166,15 +168,26 @@ def calendar(call: Call, table: Name, month: date, column: Name | None = None, l
 
 def _board(call: Call, sheet: Sheet, column: str | None, matching: list[filters.Condition], most: int) -> Board:
     by = _board_column(sheet, column)
-    found = _piles(call, sheet, ROWS.c[by.slot], matching, min(most, MAX_BOARD_ROWS // (len(by.options) + 1)))
+    most = min(most, MAX_BOARD_ROWS // (len(by.options) + 1))
+    found = _piles(call, sheet, ROWS.c[by.slot], matching, most, [*by.options, None])
     piles = [found.get(value) or Pile(value, 0, []) for value in (*by.options, *[None] * (None in found))]
     return Board(views.summary_of(call, sheet), by.name, piles)
 
 
-def _piles(call: Call, sheet: Sheet, key: Any, matching: list[filters.Condition], most: int) -> dict[Any, Pile]:
-    """In one pass, since looking for each pile's first rows apart takes a pass for every small one."""
-    listing = select(key, func.aggregate_strings(cast(ROWS.c.id, Text), ",")).where(*records.live(sheet), *matching)
-    ids = {value: listed.split(",") for value, listed in call.tx.execute(listing.group_by(key))}
+def _piles(
+    call: Call, sheet: Sheet, key: Any, matching: list[filters.Condition], most: int, values: Sequence[str | None] = ()
+) -> dict[Any, Pile]:
+    """In one pass, since looking for each pile's first rows apart takes a pass for every small one.
+
+    If the key's `values` are known and few, the rows need not even be sorted.
+    """
+    listing, where = func.aggregate_strings(cast(ROWS.c.id, Text), ","), [*records.live(sheet), *matching]
+    if 0 < len(values) <= FEW_PILES:
+        lists = call.tx.execute(select(*(listing.filter(key == value) for value in values)).where(*where)).one()
+        found = dict(zip(values, lists, strict=True))
+    else:
+        found = dict(call.tx.execute(select(key, listing).where(*where).group_by(key)).all())
+    ids = {value: listed.split(",") for value, listed in found.items() if listed}
     first = {value: sorted(map(int, listed))[:most] for value, listed in ids.items()}
     rows = records.fetch(call.tx, sheet, [row_id for shown in first.values() for row_id in shown])
     seen = {row.id: views.row_view(call, sheet, row) for row in rows}

@@ -32,6 +32,7 @@ PATHS = {
     "Grid, a word in any column, no match": "/tables/S-1?q=ferreteria",
     "Grid, the same when each of its letters can take an accent": "/tables/S-1?q=santander",
     "Grid, failed tasks, no match": "/tables/S-1?q=task%3Dfailed",
+    "Grid, rows with no task, no match": "/tables/S-1?q=task%3Dnone",
     "Board, five piles": "/tables/S-1/board?column=Ciudad",
     "Calendar": "/tables/S-1/calendar?month=2020-03",
     "A row": "/rows/L-1",

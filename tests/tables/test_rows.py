@@ -139,3 +139,17 @@ async def test_other_features_hear_of_changed_added_and_imported_rows(office, le
     assert [event.topic for event in heard] == ["row:L-1", "row:L-6", "table:S-1", "table:S-1"]
     assert (heard[0].data["changed"], heard[0].data["values"]["Etapa"]) == (["Etapa"], "Calificado")
     assert heard[-1].data == {"table": "S-1", "added": 2, "updated": 0}
+
+
+@pytest.mark.every_storage
+@pytest.mark.parametrize("options", [3, 30])
+async def test_a_board_counts_every_pile_and_shows_its_first_rows(office, options):
+    stages = [f"S{number}" for number in range(options)]
+    await office.do("tables.create", name="Deals", columns=[{"name": "Stage", "type": "status", "options": stages}])
+    for stage in ["S2", None, "S0", "S2", "S2", "S2"]:
+        await office.do("rows.add", table="Deals", values={"Stage": stage})
+    piles = (await office.do("tables.board", table="Deals"))["piles"]
+
+    assert [pile["value"] for pile in piles] == [*stages, None]
+    shown = {pile["value"]: (pile["count"], [row["id"] for row in pile["rows"]]) for pile in piles if pile["count"]}
+    assert shown == {"S0": (1, ["L-3"]), "S2": (4, ["L-1", "L-4", "L-5"]), None: (1, ["L-2"])}

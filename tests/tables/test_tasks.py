@@ -229,3 +229,17 @@ async def test_a_task_in_review_gives_up_its_slot_and_goes_on_with_the_answer(of
     await leads.reaches("completed")
     assert (len(office.venue.posts), row_in(office.model.requests[-1])) == (1, "L-1")
     assert await office.rows(Run, kind="row_task", ended_at=None) == []
+
+
+@pytest.mark.every_storage
+async def test_rows_are_filtered_by_the_state_of_their_latest_task(office, leads):
+    office.model.will(DECLINES, DECLINES)
+    for row in ("L-1", "L-2"):
+        await leads.assign(row)
+        await leads.reaches("failed", row)
+    await leads.do("rows.retry", rows=["L-1"])
+    await leads.reaches("completed")
+    await leads.assign("L-3", when=None)
+
+    wanted = {"task=failed": "2", "task!=failed": "1345", "task=none": "345", "task=failed|completed": "12"}
+    assert {where: "".join(row["id"][2:] for row in await leads.rows(where)) for where in wanted} == wanted
