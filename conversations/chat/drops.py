@@ -12,7 +12,7 @@ from engine.kernel.refusals import Refusal
 from engine.kernel.tx import Tx
 from engine.kernel.verbs import Caller, Via
 from storage import files
-from storage.tables import Agent, Member, Run
+from storage.tables import Agent, Member, Receipt, Run
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ async def offer(
 ) -> Taken | None:
     """`key` is the same when a turn that was cut short takes the same file again. `asked` is its caption's command."""
 
-    def submit(tx: Tx, run: Run) -> tuple[str, bool, gate.Outcome | Refusal] | None:
+    def submit(tx: Tx, run: Run) -> tuple[str, bool, gate.Outcome | Refusal | None] | None:
         caller = Caller(tx.get(Member, run.requester_id), Via.CHAT, run.address, run.private)
         dropped = Dropped(name, media_type, tx.get(Agent, run.agent_id), data)
         offers = (drop(tx, caller, dropped) for drop in tx.kernel.part(Repertoire).drops)
@@ -37,6 +37,8 @@ async def offer(
             return None
         if begun := tx.find(Run, key=key):
             return drop.verb, drop.instead, gate.Started(begun.id)
+        if tx.insert_new(Receipt, key=key, at=tx.now) is None:  # A call that ends as it begins leaves no run.
+            return drop.verb, drop.instead, None
         args = {**drop.args, drop.file_as: f"F-{files.save(tx, name, media_type, data, run_id=run.id, now=tx.now).id}"}
         to = results.address_for(tx, caller, drop.verb)
         try:
@@ -51,6 +53,8 @@ async def offer(
     if submitted is None:
         return None
     verb, instead, outcome = submitted
+    if outcome is None:
+        return Taken(f"It was passed to {verb}, and the sender was shown how that went.", instead)
     try:
         if isinstance(outcome, Refusal):
             raise outcome

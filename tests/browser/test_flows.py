@@ -1,5 +1,6 @@
 """From a document to a bot, and from the bot to everywhere that its result goes."""
 
+import asyncio
 import base64
 import hmac
 import io
@@ -7,6 +8,7 @@ import io
 import pytest
 from PIL import Image
 
+from conversations.chat import uploads
 from engine.kernel.refusals import Refusal
 from storage.tables import Run
 from tests.browser.clerk import RUN_S, ended, finishes, make_bot, ran
@@ -148,6 +150,19 @@ async def test_corrections_are_checked_and_the_bot_starts_with_them(office, port
     await office.ana.says("D-1 Quantity=3, part=AX-2211")
     await office.quiet()
     assert [run.input["inputs"] for run in await bot_runs(office)] == [{"part": "AX-2211", "quantity": 3}]
+
+
+async def test_a_turn_that_is_cut_does_not_make_its_files_call_again(office, monkeypatch):
+    await office.do("flows.create", **ORDERS)
+    with monkeypatch.context() as stalled:
+        stalled.setattr(uploads, "read_file", lambda name, data: asyncio.Event().wait())
+        await office.ben.sends("order.pdf", invoice_pdf("AX-2210"), PDF)
+        await office.ben.next_card()
+        await office.stop()
+    await office.start()
+    await office.quiet()
+
+    assert [message.buttons for message in office.ben.chat.shown] == [["orders"]]
 
 
 async def test_a_correction_that_could_be_for_two_documents_changes_neither(office):
