@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
-CORE_TESTS := $(addprefix tests/,kernel conversations stories promises manual test_texts.py)
+CORE_TESTS := $(addprefix tests/,kernel conversations stories/test_talking.py stories/test_deciding.py promises manual test_texts.py)
 
 .PHONY: run test quick lint bench reference evaluate pins
 
