@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import psutil
 
-PATIENCE_S = 30
+PATIENCE_S = 10
 
 
 def started_in(folder):
