@@ -97,10 +97,10 @@ feature.drops.append(_offer_flows)
 
 def _correction(tx: Tx, caller: Caller, message: Message) -> None:
     """`field=value` approves, so it counts only for a card that it names. Say so, or it would seem to be taken."""
-    if not message.addressed:
+    if not message.addressed or message.attachments or message.quoted or "=" not in message.text:
         return
-    names = set(map(key_of, variables.pairs_in(message.text))) if "=" in message.text else None
-    if not names or message.attachments or message.quoted or tx.find(BotQuestion, member_id=caller.member.id):
+    names = set(map(key_of, variables.pairs_in(message.text)))
+    if not names or tx.find(BotQuestion, member_id=caller.member.id):
         return
     theirs = {"kind": reviewing.REVIEW, "requester_id": caller.member.id, "origin": message.address}
     reviews = tx.find_all(Decision, state=decisions.State.OPEN, **theirs)
